@@ -1,0 +1,1 @@
+"""Fast SAM region proposals and spatial-prior filtering."""

@@ -1,0 +1,198 @@
+"""The two-way transformer of SAM's mask decoder, without a copy of the image for each prompt.
+
+A prompt has 7 tokens and attention has 8 heads, so a layer adds to the image a matrix of rank
+56. Layer norm then only centres each image token, rescales it, and applies fixed weights. So after
+any layer, image token n is exactly
+
+    scale[n] * (shared[n] + sum over layers of factors[:, n] @ values @ basis) + offset
+
+where `shared`, `basis` and `offset` are the same for every prompt. Every later product is taken
+in that form, and the 4096 × 256 image that Meta's decoder holds for each prompt is never built.
+
+It runs in fp32: attention scores reach 10,000, which bf16 cannot resolve.
+
+Shapes: B prompts, T tokens, H heads, D channels a head, C channels, N image tokens.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+# Added to attention weights, whose smallest values would otherwise be denormal and slow.
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The part of the image tokens, or of a linear map of them, that no prompt changes."""
+
+    tokens: Tensor  # C × N
+    bases: tuple[Tensor, ...]  # H × (D + 1) × C for each layer so far
+    offset: Tensor  # C × 1, or C × N once positions are added
+
+    def projected(self, weight: Tensor, bias: Tensor, positions: Tensor | None = None) -> "Shared":
+        offset = self.offset if positions is None else self.offset + positions
+        bases = tuple(basis @ weight.T for basis in self.bases)
+        return Shared(weight @ self.tokens, bases, weight @ offset + bias[:, None])
+
+
+@dataclass(frozen=True)
+class Prompted:
+    """The part of the image tokens that belongs to a batch of prompts."""
+
+    factors: Tensor  # B × (layers · H · T) × N
+    values: tuple[Tensor, ...]  # B × H × T × (D + 1) for each layer so far
+    scale: Tensor  # B × 1 × N
+
+    def directions(self, shared: Shared) -> Tensor:
+        """What each factor adds to an image token, B × (layers · H · T) × C."""
+        parts = zip(self.values, shared.bases, strict=True)
+        return torch.cat([torch.einsum("bhtd,hdc->bhtc", *p).flatten(1, 2) for p in parts], 1)
+
+    def __getitem__(self, prompts: Tensor | slice) -> "Prompted":
+        values = tuple(v[prompts] for v in self.values)
+        return Prompted(self.factors[prompts], values, self.scale[prompts])
+
+
+class _ReadImage:
+    """Token-to-image attention."""
+
+    def __init__(self, layer: nn.Module, image: Shared, positions: Tensor) -> None:
+        self._layer = layer
+        self._keys = image.projected(layer.k_proj.weight, layer.k_proj.bias, positions)
+        self._values = image.projected(layer.v_proj.weight, layer.v_proj.bias)
+
+    def __call__(self, tokens: Tensor, state: Prompted | None) -> Tensor:
+        heads = self._layer.num_heads
+        q = _split(self._layer.q_proj(tokens), heads)
+        weights = _scores(q, self._keys, state).softmax(-1)
+        if state is not None:
+            weights *= state.scale[:, None]
+        weights += _TINY
+        mixed = _per_head(weights, self._values.tokens.unflatten(0, (heads, -1)).mT)
+        if state is not None:
+            loads = (weights.flatten(1, 2) @ state.factors.mT).unflatten(1, (heads, -1))
+            mixed = mixed + loads @ _split(state.directions(self._values), heads)
+        out: Tensor = self._layer.out_proj(mixed.transpose(1, 2).flatten(2) + self._values.offset.T)
+        return out
+
+
+class _WriteImage:
+    """Image-to-token attention and the layer norm after it."""
+
+    def __init__(
+        self, layer: nn.Module, norm: nn.LayerNorm, image: Shared, positions: Tensor
+    ) -> None:
+        self._layer, self._eps = layer, norm.eps
+        heads = layer.num_heads
+        self._queries = image.projected(layer.q_proj.weight, layer.q_proj.bias, positions)
+        # A head's weights sum to 1, so constant terms can ride on an extra value channel of ones.
+        constant = ((layer.out_proj.bias + image.offset[:, 0]) / heads).expand(heads, 1, -1)
+        basis = torch.cat([layer.out_proj.weight.T.unflatten(0, (heads, -1)), constant], 1)
+        tokens = image.tokens - image.tokens.mean(0)
+        bases = tuple(b - b.mean(-1, keepdim=True) for b in (*image.bases, basis))
+        self._centred = Shared(tokens, bases, image.offset)
+        self._energy = tokens.square().sum(0)
+        self._cross = [2 * b @ tokens for b in bases]  # H × (D + 1) × N
+        self.output = Shared(
+            tokens * norm.weight[:, None], tuple(b * norm.weight for b in bases), norm.bias[:, None]
+        )
+
+    def __call__(self, keys: Tensor, values: Tensor, state: Prompted | None) -> Prompted:
+        heads = self._layer.num_heads
+        k = _split(self._layer.k_proj(keys), heads)
+        v = F.pad(_split(self._layer.v_proj(values), heads), (0, 1), value=1.0)
+        factors = _scores(k, self._queries, state).softmax(2).flatten(1, 2)
+        factors += _TINY
+        if state is None:
+            state = Prompted(factors, (v,), torch.ones_like(factors[:, :1]))
+        else:
+            factors /= state.scale
+            state = Prompted(
+                torch.cat([state.factors, factors], 1), (*state.values, v), state.scale
+            )
+        scale = (self._variance(state) + self._eps / state.scale.square()).rsqrt()
+        return Prompted(state.factors, state.values, scale)
+
+    def _variance(self, state: Prompted) -> Tensor:
+        """Of each image token over its channels, before `scale`, from the factors' Gram matrix."""
+        directions = state.directions(self._centred)
+        gram = directions @ directions.mT
+        rank = gram.shape[1] // len(state.values)
+        energy = self._energy
+        for layer, (values, cross) in enumerate(zip(state.values, self._cross, strict=True)):
+            start, stop = layer * rank, (layer + 1) * rank
+            # The matrix is symmetric: count the blocks below its diagonal twice, skip those above.
+            gram[:, start:stop, :start] *= 2
+            terms = _per_head(values, cross).flatten(1, 2)
+            terms.baddbmm_(gram[:, start:stop, :stop], state.factors[:, :stop])
+            energy = energy + terms.mul_(state.factors[:, start:stop]).sum(1, keepdim=True)
+        return energy.clamp(min=0) / directions.shape[-1]
+
+
+class FactoredTransformer:
+    """SAM's two-way transformer, prepared for one image. `image` and `positions` are C × N."""
+
+    def __init__(self, transformer: nn.Module, image: Tensor, positions: Tensor) -> None:
+        self._transformer = transformer
+        self._steps = []
+        shared = Shared(image, (), torch.zeros_like(image[:, :1]))
+        for layer in transformer.layers:
+            write = _WriteImage(layer.cross_attn_image_to_token, layer.norm4, shared, positions)
+            read = _ReadImage(layer.cross_attn_token_to_image, shared, positions)
+            self._steps.append((layer, read, write))
+            shared = write.output
+        self._final = _ReadImage(transformer.final_attn_token_to_image, shared, positions)
+        self.output = shared
+
+    def __call__(self, prompts: Tensor, wanted: list[int]) -> tuple[Tensor, Prompted]:
+        """From B × T × C tokens: the `wanted` ones after the last layer, and the image's state."""
+        tokens, state = prompts, None
+        for layer, read, write in self._steps:
+            if layer.skip_first_layer_pe:
+                tokens = layer.self_attn(tokens, tokens, tokens)
+            else:
+                tokens = tokens + layer.self_attn(tokens + prompts, tokens + prompts, tokens)
+            tokens = layer.norm1(tokens)
+            tokens = layer.norm2(tokens + read(tokens + prompts, state))
+            tokens = layer.norm3(tokens + layer.mlp(tokens))
+            state = write(tokens + prompts, tokens, state)
+        assert state is not None
+        tokens = tokens[:, wanted]
+        tokens = tokens + self._final(tokens + prompts[:, wanted], state)
+        return self._transformer.norm_final_attn(tokens), state
+
+
+def _scores(tokens: Tensor, image: Shared, state: Prompted | None) -> Tensor:
+    """Scaled products of B × H × T × D tokens with the projected image, B × H × T × N."""
+    heads, channels = tokens.shape[1], tokens.shape[3]
+    tokens = tokens * channels**-0.5
+    shared, offset = (t.unflatten(0, (heads, -1)) for t in (image.tokens, image.offset))
+    if state is None:
+        return _per_head(tokens, shared + offset)
+    loads = tokens @ _split(state.directions(image), heads).mT
+    scores = _per_head(tokens, shared)
+    scores.flatten(1, 2).baddbmm_(loads.flatten(1, 2), state.factors)
+    scores *= state.scale[:, None]
+    if scores.is_cpu:
+        for score, token in zip(scores, tokens, strict=True):
+            score.baddbmm_(token, offset)
+        return scores
+    return scores.add_(_per_head(tokens, offset))
+
+
+def _per_head(rows: Tensor, matrices: Tensor) -> Tensor:
+    """B × H × T × i times H × i × j, without copying the matrices for each prompt."""
+    if not rows.is_cpu:
+        return torch.einsum("bhti,hij->bhtj", rows, matrices).contiguous()
+    out = rows.new_empty(*rows.shape[:3], matrices.shape[-1])
+    for row, result in zip(rows, out, strict=True):
+        torch.bmm(row, matrices, out=result)
+    return out
+
+
+def _split(x: Tensor, heads: int) -> Tensor:
+    """B × T × (H · D) to B × H × T × D."""
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)

@@ -1,0 +1,84 @@
+"""Axis-aligned boxes and their overlaps."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Box(NamedTuple):
+    """Edges in the pixels of the upright, full-size photo. Pixel (0, 0) is Box(0, 0, 1, 1)."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+    @classmethod
+    def from_xywh(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(x, y, x + width, y + height)
+
+    @property
+    def width(self) -> float:
+        return self.x2 - self.x1
+
+    @property
+    def height(self) -> float:
+        return self.y2 - self.y1
+
+    @property
+    def area(self) -> float:
+        return max(self.width, 0) * max(self.height, 0)
+
+    @property
+    def xywh(self) -> tuple[float, float, float, float]:
+        return self.x1, self.y1, self.width, self.height
+
+    def clipped(self, width: float, height: float) -> "Box":
+        """The part inside a photo of this size. Its area is 0 if there is none."""
+        x1, x2 = (min(max(x, 0), width) for x in (self.x1, self.x2))
+        y1, y2 = (min(max(y, 0), height) for y in (self.y1, self.y2))
+        return Box(x1, y1, x2, y2)
+
+    def scaled(self, x: float, y: float) -> "Box":
+        return Box(self.x1 * x, self.y1 * y, self.x2 * x, self.y2 * y)
+
+    def shifted(self, x: float, y: float) -> "Box":
+        return Box(self.x1 + x, self.y1 + y, self.x2 + x, self.y2 + y)
+
+    def padded(self, x: float, y: float) -> "Box":
+        return Box(self.x1 - x, self.y1 - y, self.x2 + x, self.y2 + y)
+
+    def pixel_bounds(self) -> tuple[int, int, int, int]:
+        """The smallest box of whole pixels that holds this one."""
+        return math.floor(self.x1), math.floor(self.y1), math.ceil(self.x2), math.ceil(self.y2)
+
+
+Boxes: TypeAlias = Sequence[Sequence[float]] | NDArray[np.number]
+
+
+def box_iou(first: Boxes, second: Boxes) -> NDArray[np.float64]:
+    """Intersection over union of every pair, len(first) × len(second)."""
+    shared, first_area, second_area = _overlap(first, second)
+    return _ratio(shared, first_area + second_area - shared)
+
+
+def box_containment(inner: Boxes, outer: Boxes) -> NDArray[np.float64]:
+    """The share of each inner box that lies in each outer box, len(inner) × len(outer)."""
+    shared, inner_area, _ = _overlap(inner, outer)
+    return _ratio(shared, inner_area)
+
+
+def _overlap(first: Boxes, second: Boxes) -> tuple[NDArray[np.float64], ...]:
+    a = np.asarray(first, dtype=np.float64).reshape(-1, 1, 4)
+    b = np.asarray(second, dtype=np.float64).reshape(1, -1, 4)
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return tuple(
+        s.clip(min=0).prod(-1) for s in (sides, a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])
+    )
+
+
+def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)

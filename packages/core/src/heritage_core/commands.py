@@ -1,0 +1,96 @@
+"""What every command line shares: options, progress, one-line errors and exit statuses."""
+
+import argparse
+import io
+import logging
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn, TypeAlias, TypeVar
+
+from heritage_core.compute import PRECISIONS
+from heritage_core.errors import HeritageError
+
+EXIT_OK, EXIT_SOME_PHOTOS_FAILED, EXIT_ERROR, EXIT_INTERRUPTED = 0, 1, 2, 130
+
+Handler: TypeAlias = Callable[[argparse.Namespace], int]
+T = TypeVar("T")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_ERROR, f"error: {message}; see '{self.prog} --help'\n")
+
+
+class CommandLine:
+    """A program with subcommands, each with a handler that returns the exit status."""
+
+    def __init__(self, program: str, summary: str, example: str) -> None:
+        self._parser = _Parser(
+            program,
+            description=summary,
+            epilog=f"example:\n  {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        self._commands = self._parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(
+        self, name: str, handler: Handler, summary: str, example: str
+    ) -> argparse.ArgumentParser:
+        parser = self._commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"example:\n  {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.set_defaults(handler=handler)
+        return parser
+
+    def run(self, argv: Sequence[str] | None = None) -> int:
+        for stream in (sys.stdout, sys.stderr):
+            # A console that cannot show a Chinese name must not end the run.
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        arguments = self._parser.parse_args(argv)
+        logging.basicConfig(format="%(message)s")
+        try:
+            return int(arguments.handler(arguments))
+        except HeritageError as error:
+            print(f"error: {error}", file=sys.stderr)
+            return EXIT_ERROR
+        except KeyboardInterrupt:
+            print("interrupted", file=sys.stderr)
+            return EXIT_INTERRUPTED
+
+
+def add_compute_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps"
+    )
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        type=str.lower,
+        choices=PRECISIONS,
+        help="auto (the default) uses bf16 where the processor has it",
+    )
+    parser.add_argument(
+        "--no-cache", dest="cache", action="store_false", help="neither read nor write the cache"
+    )
+
+
+def progress(
+    items: Iterable[T], total: int | None = None, *, unit: str = "photo", show: bool = True
+) -> Iterable[T]:
+    """Iterate with a bar and the time left on standard error."""
+    from tqdm import tqdm
+
+    interval = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(items, total=total, unit=unit, disable=not show, mininterval=interval)
+
+
+def report_skipped(problems: Sequence[object]) -> int:
+    """Print the photos that were skipped, and return the exit status."""
+    for problem in problems:
+        print(f"skipped {problem}", file=sys.stderr)
+    return EXIT_SOME_PHOTOS_FAILED if problems else EXIT_OK

@@ -1,0 +1,46 @@
+"""When and where a photo was taken. A missing or nonsensical tag gives None."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from PIL import ExifTags, Image
+
+
+class Position(NamedTuple):
+    """Where the camera stood, in degrees north and east."""
+
+    latitude: float
+    longitude: float
+
+
+def read_position(exif: Image.Exif) -> Position | None:
+    try:
+        tags = exif.get_ifd(ExifTags.IFD.GPSInfo)
+        latitude = _degrees(tags[ExifTags.GPS.GPSLatitude], tags[ExifTags.GPS.GPSLatitudeRef], "S")
+        longitude = _degrees(
+            tags[ExifTags.GPS.GPSLongitude], tags[ExifTags.GPS.GPSLongitudeRef], "W"
+        )
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+        return None
+    # Cameras without a fix write 0/0 (read as NaN), plain zeros, or the status V for void.
+    if latitude == longitude == 0 or tags.get(ExifTags.GPS.GPSStatus) == "V":
+        return None
+    return Position(latitude, longitude) if abs(latitude) <= 90 and abs(longitude) <= 180 else None
+
+
+def read_time(exif: Image.Exif) -> datetime | None:
+    """The camera's own clock, with no time zone."""
+    try:
+        text = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(text.strip("\0 "), "%Y:%m:%d %H:%M:%S")
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _degrees(parts: Any, reference: str, negative: str) -> float:
+    degrees, minutes, seconds = parts
+    # Devices that store decimal minutes write 0/0 seconds.
+    if getattr(seconds, "denominator", 1) == 0 and seconds.numerator == 0:
+        seconds = 0
+    value = float(degrees) + float(minutes) / 60 + float(seconds) / 3600
+    return -value if reference[:1].upper() == negative else value

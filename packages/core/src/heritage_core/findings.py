@@ -1,0 +1,119 @@
+"""What a model says about a region, and how far to trust it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import overload
+
+from heritage_core.boxes import Box
+from heritage_core.errors import SettingsError
+from heritage_core.regions import Region
+
+
+class Kind(StrEnum):
+    COMPONENT = "component"
+    MOTIF = "motif"
+    DAMAGE = "damage"
+    STYLE = "style"
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"
+    """Above a threshold at which the estimated error among accepted findings is within target."""
+    SUGGESTED = "suggested"
+    """Plausible but unproven. Zero-shot results are never more than this."""
+    REJECTED = "rejected"
+
+
+class Reason(StrEnum):
+    """Why a finding was rejected."""
+
+    BACKGROUND = "background"
+    LOW_CONFIDENCE = "low_confidence"
+    UNFAMILIAR = "unfamiliar"
+    NO_MOTIF_EVIDENCE = "no_motif_evidence"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A labelled region. `family` is the label's parent in the taxonomy.
+
+    `parent` is the finding that this one is part of, such as the component under a motif.
+    """
+
+    region: Region
+    kind: Kind
+    label: str
+    family: str | None = None
+    score: float
+    status: Status
+    reason: Reason | None = None
+    parent: "Finding | None" = field(default=None, repr=False)
+    model: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", Kind(self.kind))
+        object.__setattr__(self, "status", Status(self.status))
+        object.__setattr__(self, "reason", None if self.reason is None else Reason(self.reason))
+        object.__setattr__(self, "score", float(self.score))
+        if not 0 <= self.score <= 1:
+            raise SettingsError(f"a finding's score lies between 0 and 1, not {self.score}")
+        if (self.status is Status.REJECTED) != (self.reason is not None):
+            raise SettingsError("a rejected finding needs a reason, and no other has one")
+
+    @property
+    def box(self) -> Box:
+        return self.region.box
+
+
+class Findings(Sequence[Finding]):
+    """An immutable list of findings. Slices and filters are `Findings` too."""
+
+    def __init__(self, findings: Iterable[Finding] = ()) -> None:
+        self._items = tuple(findings)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @overload
+    def __getitem__(self, index: int) -> Finding: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Findings": ...
+    def __getitem__(self, index: int | slice) -> "Finding | Findings":
+        return Findings(self._items[index]) if isinstance(index, slice) else self._items[index]
+
+    def __add__(self, other: Iterable[Finding]) -> "Findings":
+        return Findings((*self, *other))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Findings) and self._items == other._items
+
+    def __hash__(self) -> int:
+        return hash(self._items)
+
+    def __repr__(self) -> str:
+        counts = (f"{sum(f.status is status for f in self)} {status}" for status in Status)
+        return f"<Findings: {', '.join(counts)}>"
+
+    def where(self, test: Callable[[Finding], bool]) -> "Findings":
+        return Findings(filter(test, self))
+
+    def accepted(self) -> "Findings":
+        return self.where(lambda finding: finding.status is Status.ACCEPTED)
+
+    def suggested(self) -> "Findings":
+        return self.where(lambda finding: finding.status is Status.SUGGESTED)
+
+    def rejected(self) -> "Findings":
+        return self.where(lambda finding: finding.status is Status.REJECTED)
+
+    def kept(self) -> "Findings":
+        """Accepted and suggested findings."""
+        return self.where(lambda finding: finding.status is not Status.REJECTED)
+
+    def of_kind(self, kind: Kind | str) -> "Findings":
+        wanted = Kind(kind)
+        return self.where(lambda finding: finding.kind is wanted)
+
+    def children_of(self, parent: Finding) -> "Findings":
+        return self.where(lambda finding: finding.parent == parent)

@@ -1,0 +1,78 @@
+"""Finding the photos in a folder, and naming them."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from heritage_core.errors import PhotoError
+from heritage_core.formats import is_picture
+from heritage_core.photos import Photo, load_photo
+
+_CLUTTER = frozenset({"__macosx", "$recycle.bin", "@eadir", "system volume information"})
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or one that operating systems leave among photos."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def find_photos(folder: str | os.PathLike[str]) -> list[Path]:
+    """The picture files under a folder, sorted by name. A single file gives just that file.
+
+    Camera RAW and other unsupported pictures are listed too, so that `load_photo` names them.
+    Links to folders are followed, unless they lead back to a folder above them.
+    """
+    root = Path(folder)
+    if root.is_file():
+        return [root]
+    if not root.is_dir():
+        raise PhotoError(f"{root}: no such folder")
+    return sorted(_walk(root, frozenset()), key=lambda path: photo_name(path, root))
+
+
+def photo_name(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> str:
+    """A photo's path relative to the folder given, with forward slashes, in NFC."""
+    file = Path(path)
+    relative = file.name if file == Path(folder) else file.relative_to(folder).as_posix()
+    # Bytes that are not UTF-8, as left by unpacking an old archive, are spelled out as \xNN.
+    text = relative.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", text)
+
+
+def name_photos(folder: str | os.PathLike[str]) -> dict[str, Path]:
+    """`find_photos` keyed by `photo_name`. A folder with no picture is an error."""
+    named: dict[str, Path] = {}
+    for path in find_photos(folder):
+        name = photo_name(path, folder)
+        if named.setdefault(name, path) != path:
+            raise PhotoError(f"{name}: two files have this name in different Unicode; rename one")
+    if not named:
+        raise PhotoError(f"{folder}: no photos in this folder or below it")
+    return named
+
+
+def load_photos(
+    paths: Mapping[str, Path], on_error: Callable[[PhotoError], object]
+) -> Iterator[Photo]:
+    """Load named photos one at a time, handing each failure to `on_error` and going on."""
+    for name, path in paths.items():
+        try:
+            yield load_photo(path, name=name)
+        except PhotoError as error:
+            on_error(error)
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:
+        return
+    try:
+        entries = [path for path in folder.iterdir() if not is_clutter(path.name)]
+    except OSError as error:
+        raise PhotoError(f"{folder}: cannot be listed ({error.strerror})") from error
+    for path in entries:
+        if path.is_dir():
+            yield from _walk(path, above | {real})
+        elif is_picture(path):
+            yield path

@@ -1,0 +1,1 @@
+"""Pictures and words to vectors with frozen pretrained networks, and zero-shot classification."""

@@ -1,0 +1,1 @@
+"""Leak-free splits, dataset audits, metrics and blind expert review."""

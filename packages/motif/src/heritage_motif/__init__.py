@@ -1,0 +1,1 @@
+"""Recognise architectural components and decorative motifs in photos."""

@@ -1,0 +1,1 @@
+"""Survey a folder of building photos and write a report of the ornament in them."""
