@@ -3,6 +3,16 @@
 from heritage_core.boxes import Box, box_containment, box_iou
 from heritage_core.cache import ArrayCache
 from heritage_core.coco import CocoWriter
+from heritage_core.datasets import (
+    Annotation,
+    Dataset,
+    Sample,
+    load_dataset,
+    load_regions,
+    write_class_folders,
+    write_coco,
+    write_yolo,
+)
 from heritage_core.errors import (
     DatasetError,
     HeritageError,
@@ -28,6 +38,14 @@ from heritage_core.regions import Region
 from heritage_core.taxonomy import Label, Taxonomy, Term
 
 __all__ = [
+    "Annotation",
+    "Dataset",
+    "Sample",
+    "load_dataset",
+    "load_regions",
+    "write_class_folders",
+    "write_coco",
+    "write_yolo",
     "ArrayCache",
     "Box",
     "CocoWriter",

@@ -14,7 +14,7 @@ _CLUTTER = frozenset({"__macosx", "$recycle.bin", "@eadir", "system volume infor
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder is hidden, or one that operating systems leave among photos."""
-    return name.startswith(".") or name.lower() in _CLUTTER
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
 def find_photos(folder: str | os.PathLike[str]) -> list[Path]:
@@ -28,7 +28,12 @@ def find_photos(folder: str | os.PathLike[str]) -> list[Path]:
         return [root]
     if not root.is_dir():
         raise PhotoError(f"{root}: no such folder")
-    return sorted(_walk(root, frozenset()), key=lambda path: photo_name(path, root))
+    return [path for path in find_files(root) if is_picture(path)]
+
+
+def find_files(folder: Path) -> list[Path]:
+    """Every file under a folder that is not clutter, sorted by name."""
+    return sorted(_walk(folder, frozenset()), key=lambda path: photo_name(path, folder))
 
 
 def photo_name(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> str:
@@ -74,5 +79,5 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     for path in entries:
         if path.is_dir():
             yield from _walk(path, above | {real})
-        elif is_picture(path):
+        else:
             yield path

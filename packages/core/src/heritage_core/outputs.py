@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,25 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.unlink()
 
 
+@contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a hidden folder that becomes `path` if all goes well. `path` must be new or empty."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".draft-{secrets.token_hex(6)}")
+    try:
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise OutputError(f"{path} already exists; choose a new folder")
+        draft.mkdir(parents=True)
+        yield draft
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    except OSError as error:
+        raise OutputError(f"{path}: cannot be written ({error.strerror or error})") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replace a file in one step. Text is written as UTF-8."""
     with atomic_path(path) as draft:
@@ -41,11 +61,15 @@ def check_output(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]
             )
 
 
-def check_output_file(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
+def check_output_file(
+    output: str | os.PathLike[str], *inputs: str | os.PathLike[str], overwrite: bool = True
+) -> None:
     """`check_output`, and make sure before long work that the file can be written."""
     check_output(output, *inputs)
     if Path(output).is_dir():
         raise OutputError(f"{output} is a folder; give the name of a file")
+    if Path(output).exists() and not overwrite:
+        raise OutputError(f"{output} already exists; choose a new name, or add --overwrite")
     try:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,0 +1,106 @@
+"""A labelled set of photos, whatever format it came in."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from heritage_core.boxes import Box
+from heritage_core.errors import DatasetError
+from heritage_core.masks import Mask
+from heritage_core.photos import Photo, load_photo
+from heritage_core.tables import column_key
+from heritage_core.texts import fold, parse_number
+
+SPLITS = ("train", "val", "test")
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "验证", "验证集"), "val"),
+    **dict.fromkeys(("test", "testing", "测试", "测试集"), "test"),
+}
+
+
+def split_named(word: str) -> str | None:
+    """'train', 'val' or 'test' for any usual spelling, such as 'Valid' or 'train2017'."""
+    return _SPLIT_WORDS.get(fold(word).rstrip("0123456789").removesuffix("set").rstrip("_- "))
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A labelled box. A `crowd` box covers many objects that were not outlined one by one."""
+
+    label: str
+    box: Box
+    score: float | None = None
+    crowd: bool = False
+    mask: Mask | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """A photo with its class or its boxes. `columns` holds table cells and folder levels."""
+
+    name: str
+    path: Path | None = None
+    label: str | None = None
+    annotations: tuple[Annotation, ...] = ()
+    size: tuple[int, int] | None = None
+    split: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def labels(self) -> list[str]:
+        """Its class, or the class of each box."""
+        return [a.label for a in self.annotations] if self.label is None else [self.label]
+
+    def load(self) -> Photo:
+        if self.path is None:
+            raise DatasetError(f"{self.name}: the dataset was opened without its photos")
+        return load_photo(self.path, name=self.name)
+
+    def number(self, column: str) -> float:
+        """A cell as a number, with a decimal point or a decimal comma."""
+        if column_key(column) not in self.columns:
+            raise DatasetError(f"{self.name}: there is no column '{column}'")
+        try:
+            return parse_number(self.columns[column_key(column)])
+        except ValueError as error:
+            raise DatasetError(f"{self.name}, column '{column}': {error}") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Samples, sorted by name. `notes` says what was left out or taken for granted.
+
+    `families` maps a class to its parent. `class_ids` maps a COCO file's ids to classes.
+    """
+
+    task: Literal["classes", "boxes"]
+    classes: tuple[str, ...]
+    samples: tuple[Sample, ...] = field(repr=False)
+    families: Mapping[str, str] = field(default_factory=dict, hash=False)
+    format: str = "memory"
+    root: Path | None = None
+    unlabelled: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    class_ids: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """The splits that hold a sample."""
+        present = {sample.split for sample in self}
+        return tuple(split for split in SPLITS if split in present)
+
+    def subset(self, split: str) -> "Dataset":
+        """One split, with all of the classes."""
+        wanted = split_named(split)
+        if wanted not in self.splits:
+            has = ", ".join(self.splits) or "none"
+            raise DatasetError(f"the dataset has no split '{split}'; its splits: {has}")
+        return replace(self, samples=tuple(s for s in self if s.split == wanted))

@@ -1,0 +1,44 @@
+"""A CSV or Excel table with a row for each photo."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from heritage_core.datasets.collector import Collector
+from heritage_core.datasets.dataset import Dataset, Sample
+from heritage_core.datasets.layout import split_of_photo, splits_of_files
+from heritage_core.errors import DatasetError
+from heritage_core.tables import Row
+
+
+def read_label_tables(found: Collector, tables: Mapping[Path, list[Row]]) -> Dataset:
+    listed = set()
+    for file, file_split in splits_of_files(list(tables), found.root).items():
+        near = [found.root, file.parent]
+        if file_split:
+            near = [file.parent / file.stem, file.parent, found.root]
+        for row in tables[file]:
+            cells = row.cells
+            if "xmin" in cells or "bbox" in cells:
+                raise DatasetError(f"{file}: it lists boxes; export them as COCO, YOLO or VOC")
+            for key in ("image", "label"):
+                if "\n" in cells[key] and file.suffix.lower() != ".xlsx":
+                    raise DatasetError(f"{row.where}: the {key} runs over lines; check its quotes")
+            if not cells["image"] and not cells["label"]:
+                found.notes.append(f"{row.where}: left out, because it has no photo and no label")
+                continue
+            name, path = found.locate(cells["image"], row.where, near)
+            listed.add(name)
+            if not cells["label"]:
+                found.unlabelled.append(name)
+                found.notes.append(f"{row.where}: left out {name}, which is unlabelled")
+                continue
+            if "split" in cells:
+                split = found.split_of(cells["split"], row.where)
+            else:
+                split = file_split or split_of_photo(name)
+            found.declare(cells["label"], cells.get("family", ""), row.where)
+            sample = Sample(name=name, path=path, label=cells["label"], split=split, columns=cells)
+            found.add(sample, row.where)
+    if found.need_photos and (others := sorted(set(found.photos) - listed)):
+        found.notes.append(f"{len(others)} photos are not in the table, such as {others[0]}")
+    return found.finish("classes", "table", next(iter(tables)))

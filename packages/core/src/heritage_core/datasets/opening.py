@@ -1,0 +1,146 @@
+"""Opening a labelled set and working out its kind."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from heritage_core.datasets.class_folders import read_class_folders
+from heritage_core.datasets.coco import is_coco, read_coco
+from heritage_core.datasets.collector import Collector
+from heritage_core.datasets.dataset import Dataset, split_named
+from heritage_core.datasets.label_tables import read_label_tables
+from heritage_core.datasets.labelme import is_labelme, read_labelme
+from heritage_core.datasets.split_files import apply_split_file
+from heritage_core.datasets.voc import read_voc, read_xml
+from heritage_core.datasets.yolo import label_keys, read_yolo
+from heritage_core.datasets.yolo_config import NAME_FILES, read_yaml
+from heritage_core.errors import DatasetError, SettingsError
+from heritage_core.folders import find_files
+from heritage_core.names import parse_levels
+from heritage_core.tables import TABLE_SUFFIXES, NoHeaderError, Row, read_table
+from heritage_core.texts import fold, read_json
+
+FORMATS = ("folders", "table", "coco", "yolo", "voc", "labelme")
+
+_Readers = dict[str, Callable[[], Dataset]]
+
+
+def load_dataset(
+    path: str | os.PathLike[str],
+    *,
+    photos: str | os.PathLike[str] | None = None,
+    format: str | None = None,
+    levels: str | Iterable[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    split_file: str | os.PathLike[str] | None = None,
+    need_photos: bool = True,
+) -> Dataset:
+    """Open a folder or a label file in one of `FORMATS`, found from what it holds.
+
+    `photos` is the photos' folder, if it is not the label file's. `levels` names folder levels,
+    as in "building/class". `columns` gives unusual headers, as in {"label": "Motif"}.
+    `split_file` is a table of image, split and group that replaces the set's own split.
+    Without `need_photos`, labels whose photos are absent are read too.
+    """
+    # Not resolve(): a linked file belongs with the photos beside the link.
+    source = Path(os.path.abspath(path))  # noqa: PTH100
+    if not source.exists():
+        raise DatasetError(f"{path}: no such file or folder")
+    if format is not None and format.lower() not in FORMATS:
+        raise SettingsError(f"unknown format '{format}'; use {', '.join(FORMATS)}")
+    root = source if source.is_dir() else source.parent
+    if fold(root.name) in ("annotations", "labels") and not any(map(Path.is_dir, root.iterdir())):
+        root = root.parent
+    if photos is not None:
+        root = Path(os.path.abspath(photos))  # noqa: PTH100
+        if not root.is_dir():
+            raise DatasetError(f"{photos}: no such folder of photos")
+    found = Collector(root, encoding, parse_levels(levels), need_photos)
+
+    wanted = FORMATS if format is None else (format.lower(),)
+    files = find_files(source) if source.is_dir() else [source]
+    readers = _box_readers(found, source, files, wanted)
+    if "table" in wanted:
+        read = partial(read_table, columns=columns, encoding=encoding, sheet=sheet)
+        tables = _tables(found, source, files, lambda file: read(file, ["image", "label"]))
+        if tables:
+            readers["table"] = partial(read_label_tables, found, tables)
+    if not readers and "folders" in wanted and source.is_dir():
+        readers["folders"] = partial(read_class_folders, found)
+    if not readers:
+        raise DatasetError(f"{path}: it holds no labels in a known format ({', '.join(wanted)})")
+    if len(readers) > 1:
+        raise DatasetError(
+            f"{path} holds labels as {' and as '.join(readers)}; choose one with --format"
+        )
+
+    [reader] = readers.values()
+    dataset = reader()
+    if split_file is not None:
+        dataset = apply_split_file(dataset, split_file)
+    # Notes end up in reports, which must not give away where the files are kept.
+    prefix = f"{root}{os.sep}", f"{source.parent}{os.sep}"
+    notes = (note.replace(prefix[0], "").replace(prefix[1], "") for note in dataset.notes)
+    return replace(dataset, notes=tuple(notes))
+
+
+def _box_readers(
+    found: Collector, source: Path, files: list[Path], wanted: tuple[str, ...]
+) -> _Readers:
+    def ending(formats: set[str], *suffixes: str) -> list[Path]:
+        return [f for f in files if f.suffix.lower() in suffixes and formats.intersection(wanted)]
+
+    readers: _Readers = {}
+    documents = {f: read_json(f, found.encoding) for f in ending({"coco", "labelme"}, ".json")}
+    if "coco" in wanted and (coco := {f: d for f, d in documents.items() if is_coco(d)}):
+        readers["coco"] = partial(read_coco, found, coco)
+    if "labelme" in wanted and (drawn := {f: d for f, d in documents.items() if is_labelme(d)}):
+        readers["labelme"] = partial(read_labelme, found, drawn)
+    trees = {file: read_xml(file, found.encoding) for file in ending({"voc"}, ".xml")}
+    if voc := {file: tree for file, tree in trees.items() if tree.tag == "annotation"}:
+        readers["voc"] = partial(read_voc, found, voc)
+
+    loaded = ((f, read_yaml(f, found.encoding)) for f in ending({"yolo"}, ".yaml", ".yml"))
+    configs = [
+        (f, config) for f, config in loaded if isinstance(config, dict) and "names" in config
+    ]
+    if len(configs) > 1:
+        raise DatasetError(f"{configs[0][0]} and {configs[1][0]} are both here; give one of them")
+    if configs or (source.is_dir() and _has_yolo_labels(found, ending({"yolo"}, ".txt"), files)):
+        everything = files if source == found.root else [*find_files(found.root), *files]
+        readers["yolo"] = partial(read_yolo, found, everything, next(iter(configs), None))
+    return readers
+
+
+def _has_yolo_labels(found: Collector, texts: list[Path], files: list[Path]) -> bool:
+    """Text files beside photos may be captions, so they count only if they hold numbers."""
+    if not texts:
+        return False
+    keys = {key for photo in found.photos.values() for key in label_keys(photo)}
+    paired = [file for file in texts if fold(file.as_posix()) in keys]
+    if any(file.name.lower() in NAME_FILES for file in files):
+        return bool(paired)
+    words = next(filter(None, (file.read_bytes().split()[:5] for file in paired)), [])
+    return len(words) == 5 and all(word[-1:].isdigit() for word in words)
+
+
+def _tables(
+    found: Collector, source: Path, files: list[Path], read: Callable[[Path], list[Row]]
+) -> dict[Path, list[Row]]:
+    """The tables of labels: the file given, or those at the top of the folder or of a split."""
+    if source.is_file():
+        is_table = source.suffix.lower() in (*TABLE_SUFFIXES, ".txt")
+        return {source: read(source)} if is_table else {}
+    tables = {}
+    for file in files:
+        on_top = file.parent == source or split_named(file.parent.name)
+        if on_top and file.suffix.lower() in TABLE_SUFFIXES:
+            try:
+                tables[file] = read(file)
+            except NoHeaderError as error:
+                found.notes.append(f"not used as labels: {error}")
+    return tables

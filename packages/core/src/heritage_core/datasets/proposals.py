@@ -1,0 +1,34 @@
+"""Regions that another program proposed for a folder of photos."""
+
+import os
+from pathlib import Path
+
+from heritage_core.datasets.coco import is_coco, read_coco
+from heritage_core.datasets.collector import Collector
+from heritage_core.errors import DatasetError
+from heritage_core.folders import name_photos
+from heritage_core.regions import Region
+from heritage_core.texts import read_json
+
+
+def load_regions(
+    path: str | os.PathLike[str], photos: str | os.PathLike[str]
+) -> dict[str, list[Region]]:
+    """The boxes and run-length masks of a COCO file, by the name of each photo that it lists.
+
+    `photos` is a folder or one photo. Other images in the file are ignored, as are its labels.
+    """
+    document = read_json(path)
+    if not is_coco(document):
+        raise DatasetError(f"{path}: not a COCO dataset file with images and categories")
+    named = name_photos(photos)
+    root = Path(os.path.abspath(photos))  # noqa: PTH100 - Links keep their own names.
+    found = Collector(root if root.is_dir() else root.parent, need_photos=False)
+    found.photos = named
+    return {
+        sample.name: [
+            Region(a.box, a.mask, 1 if a.score is None else a.score) for a in sample.annotations
+        ]
+        for sample in read_coco(found, {Path(path): document}, regions=True)
+        if sample.path is not None and sample.name in named
+    }

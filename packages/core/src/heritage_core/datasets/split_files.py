@@ -1,0 +1,47 @@
+"""A table that gives each photo of a dataset its split and group."""
+
+import os
+from dataclasses import replace
+
+from heritage_core.datasets.dataset import Dataset, split_named
+from heritage_core.errors import DatasetError
+from heritage_core.names import NameIndex
+from heritage_core.tables import read_table, write_table
+
+
+def write_split_file(dataset: Dataset, path: str | os.PathLike[str]) -> None:
+    """For a set of classes, the file is also a table of labels that `load_dataset` opens."""
+    labelled = dataset.task == "classes"
+    wanted = [True, labelled, labelled and bool(dataset.families), True, True]
+    rows = [("image", "label", "family", "group", "split")] + [
+        (
+            sample.name,
+            sample.label or "",
+            dataset.families.get(sample.label or "", ""),
+            sample.columns.get("group", ""),
+            sample.split or "",
+        )
+        for sample in dataset
+    ]
+    header, *body = ([c for c, keep in zip(row, wanted, strict=True) if keep] for row in rows)
+    write_table(path, header, body)
+
+
+def apply_split_file(dataset: Dataset, path: str | os.PathLike[str]) -> Dataset:
+    index = NameIndex(sample.name for sample in dataset)
+    given: dict[str, tuple[str, str]] = {}
+    for row in read_table(path, ["image", "split"]):
+        if (name := index.find(row.cells["image"], row.where)) is None:
+            raise DatasetError(f"{row.where}: the dataset has no photo '{row.cells['image']}'")
+        if (split := split_named(row.cells["split"])) is None:
+            raise DatasetError(f"{row.where}: '{row.cells['split']}' is not train, val or test")
+        if given.setdefault(name, (split, row.cells.get("group", "")))[0] != split:
+            raise DatasetError(f"{row.where}: {name} is also in {given[name][0]}")
+    samples = []
+    for sample in dataset:
+        if sample.name not in given:
+            raise DatasetError(f"{path}: it gives no split for {sample.name}; split the set again")
+        split, group = given[sample.name]
+        columns = {**sample.columns, "group": group} if group else sample.columns
+        samples.append(replace(sample, split=split, columns=columns))
+    return replace(dataset, samples=tuple(samples))

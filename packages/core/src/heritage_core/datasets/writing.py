@@ -1,0 +1,152 @@
+"""Writing a dataset as a new folder. Pictures are saved upright in sRGB, with no metadata."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from PIL import Image
+
+from heritage_core.datasets.dataset import Dataset, Sample, split_named
+from heritage_core.errors import DatasetError
+from heritage_core.outputs import atomic_folder, check_output
+from heritage_core.photos import Pixels
+from heritage_core.tables import write_table
+from heritage_core.texts import fold
+
+_LOSSY = (".jpg", ".jpeg", ".heic", ".heif")
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def write_coco(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
+    """`annotations.json` and `images/`. Each image's record keeps its split and group."""
+    ids = {label: number for number, label in enumerate(dataset.classes, 1)}
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    with _new_folder(dataset, folder, needs_boxes=True) as draft:
+        for number, (sample, stem) in enumerate(_stems(dataset), 1):
+            photo = sample.load()
+            name = _save(photo.pixels, sample, draft, f"images/{stem}")
+            extra = {"split": sample.split} | {
+                k: sample.columns.get(k) for k in ("building", "group")
+            }
+            images.append(
+                {"id": number, "file_name": name, "width": photo.width, "height": photo.height}
+                | {key: value for key, value in extra.items() if value}
+            )
+            for annotation in sample.annotations:
+                annotations.append(
+                    {
+                        "id": len(annotations) + 1,
+                        "image_id": number,
+                        "category_id": ids[annotation.label],
+                        "bbox": [round(value, 3) for value in annotation.box.xywh],
+                        "area": round(annotation.box.area, 3),
+                        "iscrowd": int(annotation.crowd),
+                    }
+                    | ({} if annotation.score is None else {"score": annotation.score})
+                )
+        categories = [
+            {"id": number, "name": label, "supercategory": dataset.families.get(label, "")}
+            for label, number in ids.items()
+        ]
+        document = {"info": {}, "images": images, "categories": categories}
+        (draft / "annotations.json").write_text(json.dumps(document | {"annotations": annotations}))
+
+
+def write_yolo(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
+    """`data.yaml`, `images/SPLIT/` and `labels/SPLIT/`. Photos with no split go to train.
+
+    YOLO has no crowd boxes, so they are left out.
+    """
+    ids = {label: number for number, label in enumerate(dataset.classes)}
+    config: dict[str, object] = {}
+    with _new_folder(dataset, folder, needs_boxes=True) as draft:
+        for sample, stem in _stems(dataset):
+            photo, split = sample.load(), sample.split or "train"
+            config[split] = f"images/{split}"
+            _save(photo.pixels, sample, draft, f"images/{split}/{stem}")
+            lines = []
+            for annotation in (a for a in sample.annotations if not a.crowd):
+                x, y, width, height = annotation.box.scaled(1 / photo.width, 1 / photo.height).xywh
+                numbers = " ".join(
+                    f"{n:.8f}" for n in (x + width / 2, y + height / 2, width, height)
+                )
+                lines.append(f"{ids[annotation.label]} {numbers}\n")
+            (draft / "labels" / split).mkdir(parents=True, exist_ok=True)
+            (draft / "labels" / split / f"{stem}.txt").write_text("".join(lines))
+        config["names"] = dict(enumerate(dataset.classes))
+        text = yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
+        (draft / "data.yaml").write_text(text, encoding="utf-8")
+
+
+def write_class_folders(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
+    """`[SPLIT/]CLASS/` with a crop for each box, or each whole picture, and `labels.csv`.
+
+    The table keeps exact class names, and gives crops of one photo one group, so that they are
+    never split apart.
+    """
+    folders = dict(zip(dataset.classes, _file_names(dataset.classes), strict=True))
+    rows = []
+    with _new_folder(dataset, folder, needs_boxes=False) as draft:
+        for sample, stem in _stems(dataset):
+            photo = sample.load()
+            group = sample.columns.get("group", "")
+            if sample.label is None:
+                boxes = enumerate((a for a in sample.annotations if not a.crowd), 1)
+                pictures = [(a.label, f"{stem}_{n}", photo.crop(a.box)) for n, a in boxes]
+                group = group or sample.name
+            else:
+                pictures = [(sample.label, stem, photo.pixels)]
+            for label, own, pixels in pictures:
+                place = "/".join(filter(None, (sample.split, folders[label], own)))
+                name, family = _save(pixels, sample, draft, place), dataset.families.get(label)
+                rows.append(
+                    (name, label, family, sample.columns.get("building"), group, sample.split)
+                )
+        header = ("image", "label", "family", "building", "group", "split")
+        write_table(draft / "labels.csv", header, rows)
+
+
+@contextmanager
+def _new_folder(
+    dataset: Dataset, folder: str | os.PathLike[str], *, needs_boxes: bool
+) -> Iterator[Path]:
+    if needs_boxes and dataset.task != "boxes":
+        raise DatasetError("this format holds boxes, and the dataset has a class for each photo")
+    if dataset.root is not None:
+        check_output(folder, dataset.root)
+    with atomic_folder(folder) as draft:
+        yield draft
+
+
+def _stems(dataset: Dataset) -> Iterator[tuple[Sample, str]]:
+    return zip(dataset, _file_names(Path(sample.name).stem for sample in dataset), strict=True)
+
+
+def _file_names(texts: Iterable[str]) -> Iterator[str]:
+    """A distinct name for each text that is safe on every system."""
+    taken: set[str] = set()
+    repeats: dict[str, int] = {}
+    for text in texts:
+        safe = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)
+        base = safe.encode()[:180].decode(errors="ignore").strip(". ")
+        if not base or _RESERVED.match(base) or split_named(base) or fold(base) == "classes":
+            base = f"_{base}"
+        name = base
+        while fold(name) in taken:
+            repeats[fold(base)] = repeats.get(fold(base), 1) + 1
+            name = f"{base}-{repeats[fold(base)]}"
+        taken.add(fold(name))
+        yield name
+
+
+def _save(pixels: Pixels, sample: Sample, folder: Path, stem: str) -> str:
+    name = stem + (".jpg" if sample.name.lower().endswith(_LOSSY) else ".png")
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(folder / name, quality=95, subsampling=0)
+    return name

@@ -1,0 +1,65 @@
+"""Text, JSON and numbers as people's files hold them."""
+
+import json
+import math
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from heritage_core.errors import DatasetError, SettingsError
+
+
+def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
+    """A file's text, in UTF-8 unless `encoding` says otherwise. Nothing is guessed."""
+    try:
+        text = Path(path).read_bytes().decode(encoding or "utf-8").removeprefix("\ufeff")
+        if "\0" in text:
+            raise UnicodeError
+    except OSError as error:
+        raise DatasetError(f"{path}: cannot be opened ({error.strerror})") from error
+    except UnicodeError as error:
+        raise DatasetError(
+            f"{path}: its encoding is not {encoding or 'UTF-8'}; save it as UTF-8, "
+            "or name its encoding, such as --encoding gbk, cp1254 or utf-16"
+        ) from error
+    except LookupError as error:
+        raise SettingsError(f"unknown encoding '{encoding}'") from error
+    return text
+
+
+def read_json(path: str | os.PathLike[str], encoding: str | None = None) -> Any:
+    try:
+        return json.loads(read_text(path, encoding))
+    except json.JSONDecodeError as error:
+        raise DatasetError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+
+
+def tidy(value: object) -> str:
+    """A cell or a name as trimmed NFC text. A whole number has no decimal point."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = "" if value is None else str(value).replace("\u200b", "").replace("\ufeff", "")
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def fold(text: str) -> str:
+    """What is left of a name when letter case, width and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def parse_number(value: object) -> float:
+    """A finite number, with a decimal point or comma or a percent sign. Raises ValueError."""
+    text = str(value)
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            raise ValueError(f"the comma in '{value}' could mark decimals or thousands")
+    try:
+        number = float(text.removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"'{value}' is not a number")
+    return number / 100 if text.endswith("%") else number

@@ -1,0 +1,108 @@
+"""The cache, outputs, weights, the choice of device, and what commands share."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from heritage_core import ArrayCache, ModelError, OutputError, PhotoError, SettingsError
+from heritage_core.commands import CommandLine
+from heritage_core.compute import Compute, choose_compute
+from heritage_core.outputs import (
+    atomic_path,
+    check_output,
+    from_spreadsheet_text,
+    spreadsheet_text,
+)
+from heritage_core.weights import fetch_weights
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
+    cache, block = ArrayCache("test", tmp_path, limit=350_000), np.ones(100_000, np.uint8)
+    cache.put({"a": block, "b": block, "c": block})
+    assert np.array_equal(cache.get(["a"])["a"], block)
+    cache.put({"d": block})
+    assert set(cache.get("abcd")) == {"a", "c", "d"}
+
+
+def test_work_goes_on_without_a_damaged_cache(tmp_path, caplog):
+    cache = ArrayCache("test", tmp_path)
+    cache.path.write_bytes(b"not a database" * 100)
+    cache.put({"a": np.ones(3)})
+    assert cache.get(["a"]) == {}
+    assert len(caplog.records) == 1
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    def write_half(path):
+        with atomic_path(path) as draft:
+            draft.write_text("half")
+            raise KeyboardInterrupt
+
+    (tmp_path / "a.txt").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_half(tmp_path / "a.txt")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_inputs_are_never_written_to(tmp_path):
+    with pytest.raises(OutputError, match="into the input"):
+        check_output(tmp_path / "x" / ".." / "photos" / "out.json", tmp_path / "photos")
+
+
+@given(st.text("=+-@'a \t"))
+def test_spreadsheet_text_is_inert_and_reversible(text):
+    assert not spreadsheet_text(text).startswith(tuple("=+-@\t"))
+    assert from_spreadsheet_text(spreadsheet_text(text)) == text
+
+
+def machine(*, bf16=False, gpu=None):
+    return SimpleNamespace(
+        cpu=SimpleNamespace(_is_avx512_bf16_supported=lambda: bf16),
+        backends=SimpleNamespace(mps=SimpleNamespace(is_available=lambda: False)),
+        cuda=SimpleNamespace(
+            is_available=lambda: bool(gpu),
+            device_count=lambda: 1,
+            get_device_capability=lambda device: (gpu, 0),
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("torch", "precision", "expected"),
+    [
+        (machine(), "auto", Compute("cpu", False)),
+        (machine(bf16=True), "auto", Compute("cpu", True)),
+        (machine(bf16=True), "FP32", Compute("cpu", False)),
+        (machine(bf16=True, gpu=7), "auto", Compute("cuda", False)),
+        (machine(gpu=9), "auto", Compute("cuda", True)),
+    ],
+)
+def test_bf16_only_where_it_is_native(torch, precision, expected):
+    assert choose_compute(torch, "auto", precision) == expected
+
+
+@pytest.mark.parametrize("asked", [("cuda", "auto"), ("cpu", "bf16"), ("tpu", "auto")])
+def test_what_the_machine_lacks_is_refused(asked):
+    with pytest.raises(SettingsError):
+        choose_compute(machine(), *asked)
+
+
+def test_missing_weights_name_the_local_option(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(ModelError, match="--my-weights"):
+        fetch_weights("example/absent", ["model.safetensors"], option="--my-weights")
+    with pytest.raises(ModelError, match=r"lacks model\.safetensors"):
+        fetch_weights("example/absent", ["model.safetensors"], tmp_path)
+
+
+def test_a_mistake_ends_in_one_line(capsys):
+    def fail(arguments):
+        raise PhotoError("a.jpg: the file is empty")
+
+    program = CommandLine("tool", "A tool.", "tool go")
+    program.add("go", fail, "Go.", "tool go")
+    assert program.run(["go"]) == 2
+    assert capsys.readouterr().err == "error: a.jpg: the file is empty\n"
