@@ -1,1 +1,34 @@
 """Leak-free splits, dataset audits, metrics and blind expert review."""
+
+from heritage_eval.audit import Audit, audit_dataset
+from heritage_eval.blind import write_blind_review
+from heritage_eval.boxes import BoxScores, score_boxes
+from heritage_eval.classes import ClassScores, score_classes
+from heritage_eval.groups import Grouping, Leak, find_groups
+from heritage_eval.hit_rate import HitRates, score_hit_rates
+from heritage_eval.intervals import Estimate, wald, wilson
+from heritage_eval.predictions import score_box_file, score_class_file
+from heritage_eval.splits import LeakError, Split, split_dataset
+
+__all__ = [
+    "Audit",
+    "BoxScores",
+    "ClassScores",
+    "Estimate",
+    "Grouping",
+    "HitRates",
+    "Leak",
+    "LeakError",
+    "Split",
+    "audit_dataset",
+    "find_groups",
+    "score_box_file",
+    "score_boxes",
+    "score_class_file",
+    "score_classes",
+    "score_hit_rates",
+    "split_dataset",
+    "wald",
+    "wilson",
+    "write_blind_review",
+]

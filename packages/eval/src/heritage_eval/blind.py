@@ -1,0 +1,116 @@
+"""A page on which an expert judges methods' boxes without knowing whose they are."""
+
+import json
+import os
+import random
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from heritage_core import (
+    Annotation,
+    DatasetError,
+    OutputError,
+    PhotoError,
+    Sample,
+    SettingsError,
+    load_dataset,
+    load_photo,
+    name_photos,
+)
+from heritage_core.commands import progress
+from heritage_core.outputs import check_output_file, write_atomically
+from heritage_eval.pages import picture_url, render
+
+REVIEW_FORMAT = 1
+MAX_PHOTOS = 500
+QUESTION = "Does a box cover the main decorative component or motif, without much background?"
+
+_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class BlindReview:
+    page: Path
+    key: Path
+    photos: int
+    to_judge: int
+    unreadable: list[str]
+
+
+def write_blind_review(
+    photos: str | os.PathLike[str],
+    methods: Mapping[str, str | os.PathLike[str]],
+    page: str | os.PathLike[str],
+    *,
+    key: str | os.PathLike[str] | None = None,
+    question: str = QUESTION,
+    max_boxes: int | None = None,
+    show_progress: bool = False,
+) -> BlindReview:
+    """Write the page and its key, from a COCO file for each method's name.
+
+    Every photo in the folder counts, and one for which a method has no box is its miss. The page
+    shows plain boxes: masks, labels and scores would give a method away. So can the number of
+    boxes, which `max_boxes` limits to each method's best.
+    """
+    page = Path(page)
+    key = page.with_suffix(".key.json") if key is None else Path(key)
+    if len(methods) < 2:
+        raise SettingsError("a blind review compares two methods or more")
+    if max_boxes is not None and max_boxes < 1:
+        raise SettingsError(f"max_boxes must be at least 1, not {max_boxes}")
+    if page.resolve() == key.resolve():
+        raise OutputError("the key must be a file apart from the page")
+    for output in (page, key):
+        check_output_file(output, photos, *methods.values())
+        if output.exists():
+            raise OutputError(f"{output} exists, and verdicts may depend on it; choose a new name")
+    paths = name_photos(photos)
+    if len(paths) > MAX_PHOTOS:
+        raise DatasetError(f"{photos}: a review holds at most {MAX_PHOTOS} photos; give a sample")
+    outputs = {method: _read(file, photos) for method, file in methods.items()}
+
+    pictures, shown, entries, unreadable = {}, [], [], []
+    for name, path in progress(paths.items(), show=show_progress):
+        try:
+            photo = load_photo(path, name=name)
+        except PhotoError as error:
+            unreadable.append(str(error))
+            continue
+        picture = secrets.token_hex(8)
+        for method, samples in outputs.items():
+            found = samples[name].annotations if name in samples else ()
+            item = secrets.token_hex(8) if found else None
+            entries.append({"photo": name, "method": method, "item": item})
+            if found:
+                boxes = _plain_boxes(found, photo.width, photo.height, max_boxes)
+                shown.append({"id": item, "picture": picture, "boxes": boxes})
+                if picture not in pictures:
+                    pictures[picture] = picture_url(photo.pixels, _SIDE)
+    if not shown:
+        raise DatasetError("no method predicted a box on any photo, so there is nothing to judge")
+
+    random.SystemRandom().shuffle(shown)
+    header = {"format": REVIEW_FORMAT, "review": secrets.token_hex(8)}
+    write_atomically(key, json.dumps(header | {"entries": entries}, indent=1))
+    review = header | {"items": shown, "pictures": pictures}
+    write_atomically(page, render("blind.html", question=question, review=review))
+    return BlindReview(page, key, len(paths) - len(unreadable), len(shown), unreadable)
+
+
+def _read(file: str | os.PathLike[str], photos: str | os.PathLike[str]) -> dict[str, Sample]:
+    return {sample.name: sample for sample in load_dataset(file, photos=photos, format="coco")}
+
+
+def _plain_boxes(
+    annotations: Sequence[Annotation], width: int, height: int, limit: int | None
+) -> list[list[int]]:
+    """In thousandths of the photo and in order of position, whatever the method wrote."""
+    best = sorted(annotations, key=lambda a: -(a.score or 0))[:limit]
+    scaled = (a.box.scaled(1000 / width, 1000 / height) for a in best)
+    return sorted(
+        [max(round(n), least) for n, least in zip(b.xywh, (0, 0, 1, 1), strict=True)]
+        for b in scaled
+    )

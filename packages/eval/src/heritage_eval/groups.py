@@ -1,0 +1,164 @@
+"""Which samples belong together, and which of those a split has parted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from heritage_core import Dataset, DatasetError, Sample
+from heritage_core.commands import progress
+from heritage_core.datasets import SPLITS
+from heritage_core.tables import column_key
+from heritage_core.texts import fold
+from heritage_eval.links import (
+    Signature,
+    named_copies,
+    read_signature,
+    same_capture,
+    same_key,
+    source_name,
+)
+from heritage_eval.near_duplicates import near_duplicates
+
+GROUP_COLUMNS = ("group", "building", "dwelling")
+STATED, IDENTICAL, SIMILAR, AUGMENTED, CAPTURE = (
+    "same group",
+    "identical pixels",
+    "near duplicate",
+    "augmented copy",
+    "same time or place",
+)
+
+# Each holds a whole decoded photo.
+_READERS = 2
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A group with photos in more than one split."""
+
+    group: str
+    splits: tuple[str, ...]
+    reasons: tuple[str, ...]
+    photos: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.group} is in {' and '.join(self.splits)} ({', '.join(self.reasons)})"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`groups` names each sample's group. `links` holds pairs of sample indices, by reason."""
+
+    samples: tuple[Sample, ...] = field(repr=False)
+    groups: tuple[str, ...] = field(repr=False)
+    links: dict[str, list[tuple[int, int]]] = field(repr=False)
+    unreadable: dict[str, str]
+
+    def sets(self, *reasons: str) -> list[list[Sample]]:
+        """The sets of two or more samples that these reasons connect."""
+        parts = _components(len(self.samples), chain(*(self.links[r] for r in reasons)))
+        return [[self.samples[n] for n in part] for part in parts if len(part) > 1]
+
+    def leaks(self) -> list[Leak]:
+        members, reasons = defaultdict(list), defaultdict(set)
+        for sample, group in zip(self.samples, self.groups, strict=True):
+            members[group].append(sample)
+        for reason, pairs in self.links.items():
+            for a, b in pairs:
+                if self.samples[a].split != self.samples[b].split:
+                    reasons[self.groups[a]].add(reason)
+        leaks = []
+        for group, samples in members.items():
+            splits = tuple(split for split in SPLITS if any(s.split == split for s in samples))
+            if len(splits) > 1:
+                photos = tuple(sample.name for sample in samples)
+                leaks.append(Leak(group, splits, tuple(sorted(reasons[group])), photos))
+        return leaks
+
+
+def find_groups(
+    dataset: Dataset,
+    *,
+    group_by: str | None = None,
+    use_capture: bool = True,
+    show_progress: bool = False,
+) -> Grouping:
+    """Read every photo once, and join the samples that must not be split apart.
+
+    Copies are always joined. So are samples that share the column or folder level `group_by`,
+    by default any of `GROUP_COLUMNS`. Those with no such value are joined by time and place.
+    """
+    samples, columns = dataset.samples, _group_columns(dataset, group_by)
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        read = list(progress(pool.map(read_signature, samples), len(samples), show=show_progress))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    signatures = {n: s for n, s in enumerate(read) if isinstance(s, Signature)}
+    distinct = list({s.digest: n for n, s in signatures.items()}.values())
+    thumbnails = np.array([signatures[n].thumbnail for n in distinct])
+    loose = {n: s for n, s in signatures.items() if not _stated(samples[n], columns)}
+    links = {
+        STATED: _stated_links(samples, columns),
+        IDENTICAL: list(same_key((n, s.digest) for n, s in signatures.items())),
+        SIMILAR: [(distinct[a], distinct[b]) for a, b in near_duplicates(thumbnails)],
+        AUGMENTED: list(named_copies(samples)),
+        CAPTURE: list(same_capture(loose)) if use_capture else [],
+    }
+    unreadable = {samples[n].name: str(s) for n, s in enumerate(read) if n not in signatures}
+    return Grouping(samples, _names(samples, columns, chain(*links.values())), links, unreadable)
+
+
+def stated_groups(dataset: Dataset, group_by: str | None = None) -> tuple[str, ...]:
+    """Each sample's group from columns and names alone, without reading a photo."""
+    samples, columns = dataset.samples, _group_columns(dataset, group_by)
+    return _names(samples, columns, [*_stated_links(samples, columns), *named_copies(samples)])
+
+
+def _group_columns(dataset: Dataset, group_by: str | None) -> tuple[str, ...]:
+    if group_by is None:
+        return GROUP_COLUMNS
+    if not any(sample.columns.get(column_key(group_by)) for sample in dataset):
+        raise DatasetError(
+            f"the dataset has no column or folder level '{group_by}'; name levels with --levels"
+        )
+    return (column_key(group_by),)
+
+
+def _stated(sample: Sample, columns: Sequence[str]) -> str:
+    return next(filter(None, map(sample.columns.get, columns)), "")
+
+
+def _stated_links(samples: Sequence[Sample], columns: Sequence[str]) -> list[tuple[int, int]]:
+    keys = ([fold(sample.columns.get(column, "")) for sample in samples] for column in columns)
+    return [pair for values in keys for pair in same_key(enumerate(values))]
+
+
+def _names(
+    samples: Sequence[Sample], columns: Sequence[str], pairs: Iterable[tuple[int, int]]
+) -> tuple[str, ...]:
+    """A group is named for its stated value, or else for its first photo."""
+    names, repeats, taken = [""] * len(samples), Counter[str](), set()
+    for part in _components(len(samples), pairs):
+        stated = next(filter(None, (_stated(samples[n], columns) for n in part)), "")
+        name = base = stated or source_name(samples[part[0]].name) or "photo"
+        while fold(name) in taken:
+            repeats[fold(base)] += 1
+            name = f"{base} ({repeats[fold(base)] + 1})"
+        taken.add(fold(name))
+        for n in part:
+            names[n] = name
+    return tuple(names)
+
+
+def _components(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet(range(count))
+    for a, b in pairs:
+        sets.merge(a, b)
+    return sorted(sorted(part) for part in sets.subsets())

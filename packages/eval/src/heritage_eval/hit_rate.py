@@ -1,0 +1,103 @@
+"""The expert-verified localisation hit rate (EV-LHR): the share of photos judged a hit."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heritage_core import SettingsError
+from heritage_eval.intervals import Estimate, wald, wilson
+from heritage_eval.verdicts import read_key, read_verdicts
+
+INTERVALS = {"wilson": wilson, "wald": wald}
+
+
+@dataclass(frozen=True)
+class MethodRate:
+    hits: int
+    no_prediction: int
+    rate: Estimate
+    by_rater: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """McNemar's exact test. `adjusted_p` allows, by Holm's method, for the number of pairs."""
+
+    first: str
+    second: str
+    only_first: int
+    only_second: int
+    p: float
+    adjusted_p: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Between two raters, on what both saw. Cohen's kappa is None if both gave one answer."""
+
+    first: str
+    second: str
+    share: float
+    kappa: float | None
+
+
+@dataclass(frozen=True)
+class HitRates:
+    photos: int
+    interval: str
+    methods: dict[str, MethodRate]
+    comparisons: list[Comparison]
+    agreement: list[Agreement]
+
+
+def score_hit_rates(
+    key: str | os.PathLike[str],
+    verdict_files: Sequence[str | os.PathLike[str]],
+    *,
+    interval: str = "wilson",
+) -> HitRates:
+    """A photo is a hit when more than half of the raters say so. More raters add no photos."""
+    if (estimate := INTERVALS.get(interval.lower())) is None:
+        raise SettingsError(f"unknown interval '{interval}'; use {' or '.join(INTERVALS)}")
+    review, cases = read_key(key)
+    raters = read_verdicts(verdict_files, review, cases)
+    methods, photos = (list(dict.fromkeys(case[n] for case in cases)) for n in (0, 1))
+    rates, majority = {}, {}
+    for method in methods:
+        items = [cases[method, photo] for photo in photos]
+        votes = np.array(
+            [[bool(item and said[item]) for item in items] for said in raters.values()]
+        )
+        majority[method] = votes.mean(0) > 0.5
+        hits = int(majority[method].sum())
+        own = (estimate(int(row.sum()), len(photos)) for row in votes)
+        by_rater = dict(zip(raters, own, strict=True))
+        rates[method] = MethodRate(hits, items.count(None), estimate(hits, len(photos)), by_rater)
+    judged = {
+        name: np.array([said[item] for item in sorted(said)]) for name, said in raters.items()
+    }
+    agreement = [_agreement(a, b, judged[a], judged[b]) for a, b in combinations(raters, 2)]
+    return HitRates(len(photos), interval.lower(), rates, _comparisons(majority), agreement)
+
+
+def _comparisons(hits: dict[str, NDArray[np.bool_]]) -> list[Comparison]:
+    from scipy.stats import binomtest
+
+    tests = []
+    for a, b in combinations(hits, 2):
+        only_a, only_b = int((hits[a] & ~hits[b]).sum()), int((hits[b] & ~hits[a]).sum())
+        p = float(binomtest(only_a, only_a + only_b).pvalue) if only_a + only_b else 1.0
+        tests.append((a, b, only_a, only_b, p))
+    ranked = sorted(test[-1] for test in tests)
+    holm = np.maximum.accumulate(np.array(ranked) * np.arange(len(ranked), 0, -1)).clip(max=1)
+    return [Comparison(*test, float(holm[ranked.index(test[-1])])) for test in tests]
+
+
+def _agreement(first: str, second: str, a: NDArray[np.bool_], b: NDArray[np.bool_]) -> Agreement:
+    share = float((a == b).mean())
+    chance = float(a.mean() * b.mean() + (1 - a.mean()) * (1 - b.mean()))
+    return Agreement(first, second, share, (share - chance) / (1 - chance) if chance < 1 else None)

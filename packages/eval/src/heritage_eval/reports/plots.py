@@ -1,0 +1,93 @@
+"""Plots as SVG. Their text stays text, so that a browser shows names in any script."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from heritage_eval.confusion import Confusion
+from heritage_eval.intervals import Estimate, ratio
+from heritage_eval.pages import data_url
+from heritage_eval.reports.report import Picture
+
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9}
+_MAX_LEGEND, _MAX_NUMBERED = 12, 30
+
+
+def curves(
+    caption: str,
+    labels: tuple[str, str],
+    lines: Mapping[str, tuple[Sequence[float], Sequence[float]]],
+    *,
+    diagonal: bool = False,
+) -> Picture:
+    def draw(axes: Any) -> None:
+        if diagonal:
+            axes.plot([0, 1], [0, 1], ":", color="grey")
+        drawn = [axes.plot(x, y, marker="o" * (len(x) <= 20))[0] for x, y in lines.values()]
+        if 1 < len(lines) <= _MAX_LEGEND:
+            axes.legend(drawn, list(lines), frameon=False)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
+        axes.set_ylim(bottom=0)
+        axes.grid(alpha=0.3)
+
+    return _plot(caption, (5, 3.8), draw)
+
+
+def matrix(caption: str, confusion: Confusion) -> Picture:
+    counts = np.array(confusion.counts)
+    shares = ratio(counts, counts.sum(1, keepdims=True))
+    numbered = len(counts) <= _MAX_NUMBERED
+
+    def draw(axes: Any) -> None:
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        axes.set_xticks(range(counts.shape[1]), confusion.columns, rotation=45, ha="right")
+        axes.set_yticks(range(counts.shape[0]), confusion.rows)
+        axes.set(xlabel="Predicted", ylabel="True")
+        for row, column in np.argwhere(counts) if numbered else ():
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+
+    side = 2 + len(counts) * (0.36 if numbered else 0.15)
+    return _plot(f"{caption}, shaded by share of the true class", (side, side), draw)
+
+
+def stacked_bars(caption: str, names: Sequence[str], parts: Mapping[str, list[int]]) -> Picture:
+    def draw(axes: Any) -> None:
+        left = np.zeros(len(names))
+        for part, counts in parts.items():
+            axes.barh(range(len(names)), counts, left=left, label=part)
+            left = left + counts
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        if len(parts) > 1:
+            axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+    return _plot(caption, (6, 1 + 0.22 * len(names)), draw)
+
+
+def intervals(caption: str, estimates: Mapping[str, Estimate]) -> Picture:
+    def draw(axes: Any) -> None:
+        for row, estimate in enumerate(estimates.values()):
+            axes.plot([estimate.low, estimate.high], [row, row], color="C0")
+            axes.plot(estimate.value, row, "o", color="C0")
+        axes.set_yticks(range(len(estimates)), list(estimates))
+        axes.set(xlim=(-0.02, 1.02), ylim=(len(estimates) - 0.5, -0.5))
+        axes.grid(axis="x", alpha=0.3)
+
+    return _plot(caption, (6, 1 + 0.4 * len(estimates)), draw)
+
+
+def _plot(caption: str, size: tuple[float, float], draw: Callable[[Any], None]) -> Picture:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(size)
+        draw(figure.subplots())
+        figure.savefig(buffer, format="svg", bbox_inches="tight", metadata={"Date": None})
+    return Picture(caption, data_url(buffer.getvalue(), "image/svg+xml"))

@@ -1,0 +1,84 @@
+"""A report's parts, and its three forms."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from heritage_core.outputs import write_atomically
+from heritage_eval.pages import render
+
+REPORT_FORMAT = 1
+
+_TERMINAL_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    @property
+    def cells(self) -> list[list[str]]:
+        """As text. Every float is a share."""
+        return [[_cell(value) for value in row] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Rows of pictures, each row under its own heading."""
+
+    title: str
+    rows: Sequence[tuple[str, Sequence[Picture]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`plots` and `galleries` are slow to make, so they are called only for the page."""
+
+    title: str
+    data: dict[str, Any]
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+    plots: Callable[[], Iterable[Picture]] = tuple
+    galleries: Callable[[], Iterable[Gallery]] = tuple
+
+    def to_text(self) -> str:
+        from tabulate import tabulate
+
+        parts = []
+        for table in (table for table in self.tables if table.rows):
+            body = tabulate(table.cells[:_TERMINAL_ROWS], table.header, disable_numparse=True)
+            more = len(table.rows) - _TERMINAL_ROWS
+            parts.append(f"{table.title}\n{body}" + (f"\nand {more} more" if more > 0 else ""))
+        return "\n\n".join(filter(None, [*parts, "\n".join(self.notes)]))
+
+    def to_json(self) -> str:
+        return json.dumps({"format": REPORT_FORMAT} | self.data, allow_nan=False)
+
+    def to_html(self) -> str:
+        return render(
+            "report.html", report=self, plots=list(self.plots()), galleries=list(self.galleries())
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write report.json and report.html in a folder, and return the page's path."""
+        page = Path(folder, "report.html")
+        write_atomically(page.with_suffix(".json"), self.to_json())
+        write_atomically(page, self.to_html())
+        return page
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2%}" if isinstance(value, float) else str(value)

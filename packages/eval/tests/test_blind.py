@@ -1,0 +1,116 @@
+import json
+
+import pytest
+
+from heritage_core import DatasetError, OutputError
+from heritage_eval import score_hit_rates, write_blind_review
+from heritage_eval.cli import main
+
+
+@pytest.fixture
+def review(picture, save, tmp_path):
+    """Four photos. Swin's boxes are at the left, on all; YOLO's at the right, on two."""
+    for n in range(4):
+        photos = save(f"secretplace{n}.png", picture(n))
+    methods = {}
+    for method, x, count in (("swin", 0, 4), ("yolo", 64, 2)):
+        box = {"category_id": 1, "bbox": [x, 10, 32.123, 32], "score": 0.8765}
+        document = {
+            "images": [{"id": n, "file_name": f"secretplace{n}.png"} for n in range(3 + (x == 0))],
+            "categories": [{"id": 1, "name": f"{method}label"}],
+            "annotations": [box | {"image_id": n} for n in range(count)]
+            + [box | {"image_id": 2, "status": "rejected"}],
+        }
+        methods[method] = tmp_path / f"{method}.json"
+        methods[method].write_text(json.dumps(document))
+    return write_blind_review(photos, methods, tmp_path / "review.html"), photos, methods
+
+
+def test_the_page_gives_nothing_away(review):
+    source = review[0].page.read_text(encoding="utf-8")
+    data = json.loads(source.split('type="application/json">')[1].split("</script>")[0])
+    for url in data["pictures"].values():
+        source = source.replace(url, "")
+    assert not any(word in source for word in ("swin", "yolo", "secretplace", "0.8765", "http"))
+    assert [sorted(item) for item in data["items"]] == [["boxes", "id", "picture"]] * 6
+
+
+def test_a_key_is_never_replaced(review):
+    written, photos, methods = review
+    written.page.unlink()
+    with pytest.raises(OutputError, match="verdicts may depend on it"):
+        write_blind_review(photos, methods, written.page)
+
+
+def judge(page, count):
+    for _ in range(count):
+        at_left = page.locator("#boxes div").evaluate("box => box.style.left") == "0%"
+        page.keyboard.press("h" if at_left else "M")
+
+
+def download(page, path):
+    with page.expect_download() as event:
+        page.keyboard.press("s")
+    event.value.save_as(path)
+    return path
+
+
+def test_the_round_trip(review, page, tmp_path, capsys):
+    written = review[0]
+    page.goto(written.page.as_uri())
+    page.locator("#rater").press_sequentially("hm")
+    page.keyboard.press("Enter")
+    judge(page, 2)
+    page.reload()
+    assert page.inner_text("#progress") == "Picture 3 of 6 · 2 judged"
+    partial = download(page, tmp_path / "partial.json")
+    with pytest.raises(DatasetError, match="4 of 6 pictures are not judged"):
+        score_hit_rates(written.key, [partial])
+
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    page.set_input_files("#load", partial)
+    page.get_by_text("2 judged").wait_for()
+    judge(page, 4)
+    verdicts = download(page, tmp_path / "whole.json")
+    assert (
+        main(["hit-rate", str(written.key), str(verdicts), "--json", "-o", str(tmp_path / "o")])
+        == 0
+    )
+    rates = json.loads(capsys.readouterr().out)
+    assert {m: (r["hits"], r["no_prediction"]) for m, r in rates["methods"].items()} == {
+        "swin": (4, 0),
+        "yolo": (0, 2),
+    }
+    assert rates["comparisons"][0]["p"] == pytest.approx(2 / 2**4)
+
+
+def write_verdicts(folder, hits_by_rater, review="r"):
+    cases = [(method, n) for method in "ab" for n in range(60)]
+    entries = [{"method": m, "photo": str(n), "item": f"{m}{n}"} for m, n in cases]
+    (folder / "key").write_text(json.dumps({"format": 1, "review": "r", "entries": entries}))
+    for rater, hits in hits_by_rater.items():
+        verdicts = {f"{m}{n}": "hit" if n < hits[m] else "miss" for m, n in cases}
+        (folder / rater).write_text(
+            json.dumps({"format": 1, "review": review, "verdicts": verdicts})
+        )
+    return folder / "key", [folder / rater for rater in hits_by_rater]
+
+
+def test_several_raters(tmp_path):
+    raters = {"x": {"a": 41, "b": 35}, "y": {"a": 50, "b": 10}, "z": {"a": 30, "b": 40}}
+    rates = score_hit_rates(*write_verdicts(tmp_path, raters), interval="wald")
+    assert [(m.hits, round(100 * m.rate.low, 2)) for m in rates.methods.values()] == [
+        (41, 56.56),
+        (35, 45.86),
+    ]
+    assert rates.agreement[0].share == pytest.approx(86 / 120)
+    assert rates.agreement[0].kappa == pytest.approx((86 / 120 - 0.5) / 0.5)
+
+
+def test_verdicts_must_fit_the_key(tmp_path):
+    key, files = write_verdicts(tmp_path, {"x": {"a": 1, "b": 1}})
+    with pytest.raises(DatasetError, match="another file too"):
+        score_hit_rates(key, files * 2)
+    with pytest.raises(DatasetError, match="another review"):
+        score_hit_rates(*write_verdicts(tmp_path, {"x": {"a": 1, "b": 1}}, "other"))
