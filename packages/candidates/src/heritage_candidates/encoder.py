@@ -1,16 +1,17 @@
-"""SAM's image encoder, rearranged for speed. It shares its arithmetic, not its code, with Meta's."""
+"""SAM's image encoder, rearranged for speed."""
 
 import copy
 
 import torch
 from segment_anything.modeling import Sam
+from segment_anything.modeling.image_encoder import Block
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heritage_candidates.settings import CANVAS
 from heritage_core import Pixels
 from heritage_core.compute import Compute
 
-CANVAS = 1024
 PATCH = 16
 GRID = CANVAS // PATCH
 
@@ -55,7 +56,7 @@ class ImageEncoder:
         embedding: Tensor = self._vit.neck(x.permute(2, 0, 1)[None])[0].permute(1, 2, 0)
         return embedding.contiguous()
 
-    def _attention(self, block: nn.Module, x: Tensor) -> Tensor:
+    def _attention(self, block: Block, x: Tensor) -> Tensor:
         layer, window = block.attn, block.window_size
         rows, columns, _ = x.shape
         tall, wide = (window, window) if window else (rows, columns)
@@ -117,7 +118,7 @@ def _relative(table: Tensor, size: int) -> Tensor:
     return table[places[:, None] - places + len(table) // 2]
 
 
-def _linear(layer: nn.Module, x: Tensor) -> Tensor:
+def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
     if (
         x.device.type != "cpu"
         or x.dtype != torch.float32

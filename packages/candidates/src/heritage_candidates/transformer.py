@@ -17,6 +17,7 @@ Shapes: B prompts, T tokens, H heads, D channels a head, C channels, N image tok
 from dataclasses import dataclass
 
 import torch
+from segment_anything.modeling.transformer import Attention, TwoWayTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -59,7 +60,7 @@ class Prompted:
 class _ReadImage:
     """Token-to-image attention."""
 
-    def __init__(self, layer: nn.Module, image: Shared, positions: Tensor) -> None:
+    def __init__(self, layer: Attention, image: Shared, positions: Tensor) -> None:
         self._layer = layer
         self._keys = image.projected(layer.k_proj.weight, layer.k_proj.bias, positions)
         self._values = image.projected(layer.v_proj.weight, layer.v_proj.bias)
@@ -83,7 +84,7 @@ class _WriteImage:
     """Image-to-token attention and the layer norm after it."""
 
     def __init__(
-        self, layer: nn.Module, norm: nn.LayerNorm, image: Shared, positions: Tensor
+        self, layer: Attention, norm: nn.LayerNorm, image: Shared, positions: Tensor
     ) -> None:
         self._layer, self._eps = layer, norm.eps
         heads = layer.num_heads
@@ -135,7 +136,7 @@ class _WriteImage:
 class FactoredTransformer:
     """SAM's two-way transformer, prepared for one image. `image` and `positions` are C × N."""
 
-    def __init__(self, transformer: nn.Module, image: Tensor, positions: Tensor) -> None:
+    def __init__(self, transformer: TwoWayTransformer, image: Tensor, positions: Tensor) -> None:
         self._transformer = transformer
         self._steps = []
         shared = Shared(image, (), torch.zeros_like(image[:, :1]))
@@ -195,4 +196,4 @@ def _per_head(rows: Tensor, matrices: Tensor) -> Tensor:
 
 def _split(x: Tensor, heads: int) -> Tensor:
     """B × T × (H · D) to B × H × T × D."""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from heritage_core.errors import PhotoError
@@ -58,10 +58,10 @@ def name_photos(folder: str | os.PathLike[str]) -> dict[str, Path]:
 
 
 def load_photos(
-    paths: Mapping[str, Path], on_error: Callable[[PhotoError], object]
+    paths: Iterable[tuple[str, Path]], on_error: Callable[[PhotoError], object]
 ) -> Iterator[Photo]:
-    """Load named photos one at a time, handing each failure to `on_error` and going on."""
-    for name, path in paths.items():
+    """Load (name, path) pairs one at a time, handing each failure to `on_error` and going on."""
+    for name, path in paths:
         try:
             yield load_photo(path, name=name)
         except PhotoError as error:

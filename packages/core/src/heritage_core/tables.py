@@ -157,9 +157,9 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, _Lines]]:
         # Only the stored cells: a format on the last row would make iter_rows build a million.
         values = {at: text for at, cell in sheet._cells.items() if (text := tidy(cell.value))}
         for merged in sheet.merged_cells.ranges:
-            if text := values.get((merged.min_row, merged.min_col)):
+            if first := values.get((merged.min_row, merged.min_col)):
                 rows = range(merged.min_row, merged.max_row + 1)
-                values.update({(row, merged.min_col): text for row in rows})
+                values.update({(row, merged.min_col): first for row in rows})
         numbers = sorted({row for row, _ in values})
         used = sorted({column for _, column in values})
         yield sheet.title, [(n, [values.get((n, c), "") for c in used]) for n in numbers]

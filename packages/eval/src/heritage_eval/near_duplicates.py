@@ -77,7 +77,7 @@ def _views() -> tuple[list[Floats], NDArray[np.float32]]:
     """The edits tried, and for each the filters that describe it, views × frequencies × pixels."""
     signs = [np.diag(pair) for pair in product((1.0, -1.0), repeat=2)]
     views = [np.c_[turn, [0, 0]] for turn in (*signs, *(sign[::-1] for sign in signs))]
-    edits = [(0.8, 0, 0, 0), *((1, angle, 0, 0) for angle in (-12, 12))]
+    edits = [(0.8, 0, 0.0, 0.0), *((1.0, angle, 0.0, 0.0) for angle in (-12, 12))]
     edits += [(0.86, 0, y, x) for y, x in product((-0.11, 0.11), repeat=2)]
     for (zoom, degrees, y, x), mirror in product(edits, signs[:2]):
         c, s = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))

@@ -55,7 +55,7 @@ def photos_in_config(found: Collector, file: Path, config: Any) -> list[tuple[Pa
         for key, entries in config.items():
             if not (split := split_named(key)) or entries in ("", "null", "~"):
                 continue
-            listed = []
+            listed: list[Path] = []
             for entry in [entries] if isinstance(entries, str) else entries:
                 if place := _find(file.parent, tidy(config.get("path")), entry):
                     listed += _photos_at(found, place)

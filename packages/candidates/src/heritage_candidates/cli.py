@@ -1,0 +1,68 @@
+"""The heritage-candidates command."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+
+from heritage_candidates.folder import propose_folder
+from heritage_candidates.proposer import SamProposer
+from heritage_candidates.settings import PRESETS, ProposalSettings, Ranking
+from heritage_core import SettingsError, name_photos
+from heritage_core.commands import CommandLine, add_compute_options, report_skipped
+from heritage_core.outputs import check_output_file
+
+_RULES = ("min_area", "min_side", "max_aspect")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    example = "heritage-candidates propose photos/ -o regions.json"
+    program = CommandLine("heritage-candidates", "Propose regions with SAM.", example)
+    parser = program.add("propose", _propose, "Write each photo's regions as COCO.", example)
+    parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE.json")
+    parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
+    parser.add_argument(
+        "--tile", type=int, metavar="PIXELS", help="also search tiles of this side, such as 2048"
+    )
+    parser.add_argument("--budget", type=int, metavar="N", help="about N regions a busy photo")
+    for rule in _RULES:
+        flag = f"--{rule.replace('_', '-')}"
+        parser.add_argument(flag, type=float, metavar="N", help="replaces the preset's")
+    parser.add_argument("--no-filter", action="store_true", help="keep every generated mask")
+    parser.add_argument("--stock", action="store_true", help="Meta's generator; for --preset paper")
+    parser.add_argument("--sam-weights", metavar="PATH", help="instead of downloading SAM")
+    add_compute_options(parser)
+    return program.run(argv)
+
+
+def _settings(arguments: argparse.Namespace) -> ProposalSettings:
+    settings = PRESETS[arguments.preset]
+    rules = {rule: value for rule in _RULES if (value := getattr(arguments, rule)) is not None}
+    if arguments.no_filter:
+        if rules or arguments.budget is not None:
+            raise SettingsError("--no-filter leaves nothing for the other filter options to do")
+        return replace(settings, prior=None, budget=None)
+    if arguments.budget is not None:
+        if not isinstance(settings.generator, Ranking):
+            raise SettingsError("the paper's preset has no budget; leave out --budget")
+        settings = replace(settings, budget=arguments.budget)
+    return replace(settings, prior=settings.prior and replace(settings.prior, **rules))
+
+
+def _propose(arguments: argparse.Namespace) -> int:
+    name_photos(arguments.photos)  # Mistakes are named before any download.
+    check_output_file(arguments.output, arguments.photos)
+    proposer = SamProposer(
+        _settings(arguments),
+        tile=arguments.tile,
+        stock=arguments.stock,
+        weights=arguments.sam_weights,
+        device=arguments.device,
+        precision=arguments.precision,
+        cache=arguments.cache,
+    )
+    run = propose_folder(arguments.photos, arguments.output, proposer, show_progress=True)
+    print(f"Wrote {arguments.output}. Photos: {run.photos}. Mean regions a photo:")
+    for number, (step, count) in enumerate(run.counts.items()):
+        print(f"  {'after ' * bool(number) + step:<18}{count / run.photos:8.1f}")
+    return report_skipped(run.skipped)

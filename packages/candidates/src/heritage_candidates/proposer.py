@@ -1,0 +1,182 @@
+"""Region proposals for a photo of any size."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from heritage_candidates.filtering import apply_budget, apply_prior
+from heritage_candidates.packing import pack, unpack
+from heritage_candidates.prompts import Prompts
+from heritage_candidates.scaling import normalise_scale, size_of
+from heritage_candidates.settings import PRESETS, ProposalSettings, Ranking, Thresholds
+from heritage_candidates.tiles import is_cut, merge_views, tile_boxes
+from heritage_core import (
+    ArrayCache,
+    Box,
+    Photo,
+    PhotoSource,
+    Pixels,
+    Region,
+    SettingsError,
+    load_photo,
+)
+from heritage_core.cache import cache_key, choose_cache
+from heritage_core.photos import pixel_digest
+from heritage_core.settings import choose_preset
+
+# Raise it when a change to the code changes the masks: it is in cache keys and fingerprints.
+_REVISION = 1
+
+
+class Proposals(list[Region]):
+    """Regions by falling score. `counts` says how many there were after each step."""
+
+    def __init__(self, regions: Iterable[Region], counts: Mapping[str, int]) -> None:
+        super().__init__(regions)
+        self.counts = dict(counts)
+
+
+class SamProposer:
+    """Proposes regions with SAM ViT-B, by a preset's name or by `ProposalSettings`.
+
+    `stock` uses Meta's generator instead of ours. `weights` is a local checkpoint. Embeddings
+    and unfiltered masks are cached, so another filter or budget runs no network.
+    """
+
+    def __init__(
+        self,
+        settings: ProposalSettings | str = "default",
+        *,
+        tile: int | None = None,
+        stock: bool = False,
+        weights: str | os.PathLike[str] | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+        cache: ArrayCache | bool = True,
+    ) -> None:
+        chosen = choose_preset(settings, PRESETS)
+        self.settings = chosen if tile is None else replace(chosen, tile=tile)
+        if stock and not isinstance(chosen.generator, Thresholds):
+            raise SettingsError("the stock generator has only thresholds; use --preset paper")
+        from heritage_candidates.segmenter import Segmenter
+
+        self._stock = stock
+        self._masks = choose_cache(cache, "sam-masks")
+        self.segmenter = Segmenter(
+            weights, device, precision, choose_cache(cache, "sam-embeddings")
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        untiled = replace(self.settings, tile=None)
+        name = next((name for name, preset in PRESETS.items() if preset == untiled), "custom")
+        tiles = f"+tiles{self.settings.tile}" if self.settings.tile else ""
+        key = cache_key(self._generator_key, self.settings)[:12]
+        return f"sam:{name}{tiles}:{self.segmenter.compute.precision}:{key}"
+
+    def propose(self, photo: PhotoSource) -> Proposals:
+        """Regions with masks, in the pixels of the full-size photo."""
+        photo, settings = load_photo(photo), self.settings
+        tiles = tile_boxes(photo.width, photo.height, settings.tile) if settings.tile else []
+        counts: Counter[str] = Counter()
+        views = [(view, self._search(photo, view, counts)) for view in (photo.frame, *tiles)]
+        if not tiles:
+            return Proposals(views[0][1], counts)
+        regions = merge_views(views, settings.generator.overlap)
+        return Proposals(regions, {**counts, "merged": len(regions)})
+
+    def outline(
+        self,
+        photo: PhotoSource,
+        *,
+        points: Sequence[Sequence[float]] = (),
+        box: Sequence[float] | None = None,
+        not_points: Sequence[Sequence[float]] = (),
+        within: Sequence[float] | None = None,
+    ) -> Region | None:
+        """One thing, from (x, y) `points` on it or a `box` around it. None if SAM finds nothing.
+
+        `not_points` lie off it. For a small thing in a large photo, `within` is a box of the
+        surroundings to zoom in on. All are in the pixels of the full-size photo.
+        """
+        photo = load_photo(photo)
+        if len(points) == 0 and box is None:
+            raise SettingsError("to outline something, give points on it or a box around it")
+        if any(len(point) != 2 for point in (*points, *not_points)):
+            raise SettingsError("points must be a list of (x, y) pairs")
+        view = photo.frame if within is None else _checked(within, photo.frame)
+        view = Box(*view.pixel_bounds())
+        around = None if box is None else _checked(box, view)
+        prompt = Prompts.for_one_object(points, not_points, around)
+        for x, y in (*points, *not_points):
+            if not (view.x1 <= x <= view.x2 and view.y1 <= y <= view.y2):
+                raise SettingsError(f"the point ({x}, {y}) lies outside {view}")
+
+        picture = self._picture(photo, view)
+        width, height = size_of(picture)
+        prompt = Prompts(prompt.points - view[:2], prompt.roles)
+        region = self.segmenter.outline(
+            picture,
+            self.settings.generator,
+            prompt.scaled(width / view.width, height / view.height),
+            ambiguous=box is None and len(points) + len(not_points) == 1,
+        )
+        return region and _placed(region, picture, view)
+
+    @property
+    def _generator_key(self) -> str:
+        generator = self.settings.generator
+        return cache_key(_REVISION, self.segmenter.fingerprint, generator, self._stock)
+
+    def _search(self, photo: Photo, view: Box, counts: Counter[str]) -> list[Region]:
+        """One view's regions. It adds to `counts`."""
+        settings, picture = self.settings, self._picture(photo, view)
+        regions = self._generate(picture)
+        counts["generated"] += len(regions)
+        if settings.tile:
+            placed = ((r, _placed(r, picture, view).box) for r in regions)
+            regions = [region for region, box in placed if not is_cut(box, view, photo.frame)]
+            counts["seams"] += len(regions)
+        if settings.prior:
+            regions, left = apply_prior(regions, settings.prior)
+            counts.update(left)
+        if settings.budget and isinstance(settings.generator, Ranking):
+            regions = apply_budget(regions, settings.budget)
+            counts["budget"] += len(regions)
+        return [_placed(region, picture, view) for region in regions]
+
+    def _picture(self, photo: Photo, view: Box) -> Pixels:
+        generator = self.settings.generator
+        enlarge = isinstance(generator, Ranking)
+        return normalise_scale(photo.crop(view), generator.long_side, enlarge=enlarge)
+
+    def _generate(self, picture: Pixels) -> list[Region]:
+        key, generator = (
+            cache_key(self._generator_key, pixel_digest(picture)),
+            self.settings.generator,
+        )
+        if self._masks and (found := self._masks.get([key])):
+            return unpack(found[key])
+        if self._stock and isinstance(generator, Thresholds):
+            regions = self.segmenter.generate_with_stock(picture, generator)
+        else:
+            regions = self.segmenter.generate(picture, generator)
+        if self._masks:
+            self._masks.put({key: pack(regions)})
+        return regions
+
+
+def _placed(region: Region, picture: Pixels, view: Box) -> Region:
+    assert region.mask is not None
+    return Region.from_mask(region.mask.placed(size_of(picture), view), region.score)
+
+
+def _checked(edges: Sequence[float], bounds: Box) -> Box:
+    """The part of a box inside `bounds`."""
+    if len(edges) != 4:
+        raise SettingsError("a box is four numbers: x1, y1, x2, y2")
+    box = Region(Box(*edges)).box.shifted(-bounds.x1, -bounds.y1)
+    if (inside := box.clipped(bounds.width, bounds.height)).area <= 0:
+        raise SettingsError(f"the box {tuple(edges)} lies outside {bounds}")
+    return inside.shifted(bounds.x1, bounds.y1)

@@ -1,0 +1,40 @@
+"""Filling a network from a safetensors file, completely or not at all."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from heritage_core import ModelError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def load_pretrained(model_class: Any, folder: Path) -> "nn.Module":
+    """A transformers model in fp32. It would fill missing tensors at random; this refuses to."""
+    import torch
+    from transformers.utils import logging
+
+    # Loading one tower of two prints a table of the other's tensors, and a progress bar.
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    restore_bars: Callable[[], None] = logging.enable_progress_bar if had_bars else lambda: None
+    try:
+        network, report = model_class.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            use_safetensors=True,
+            local_files_only=True,
+            output_loading_info=True,
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+        restore_bars()
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(
+            f"{folder} is not a {model_class.__name__}: its weights lack {missing[0]} "
+            f"and {len(missing) - 1} more tensors"
+        )
+    module: nn.Module = network
+    return module

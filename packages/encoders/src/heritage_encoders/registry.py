@@ -1,0 +1,53 @@
+"""Encoders by name."""
+
+import os
+
+from heritage_core import ArrayCache, SettingsError
+from heritage_encoders.dinov2 import Dinov2Encoder
+from heritage_encoders.frozen import FrozenEncoder
+from heritage_encoders.siglip import SiglipEncoder
+from heritage_encoders.timm_models import TimmEncoder
+
+ENCODERS = {
+    "dinov2-small": Dinov2Encoder.default_repository,
+    "siglip-base": SiglipEncoder.default_repository,
+    "swin-tiny": TimmEncoder.default_repository,
+    "efficientnet-b3": "timm/efficientnet_b3.ra2_in1k",
+    "resnet18": "timm/resnet18.a1_in1k",
+}
+"""Short names and their Hub repositories."""
+
+_FAMILIES: dict[str, type[FrozenEncoder]] = {
+    "timm/": TimmEncoder,
+    "facebook/dinov2-": Dinov2Encoder,
+    "google/siglip-": SiglipEncoder,
+}
+
+
+def load_encoder(
+    name: str = "dinov2-small",
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    size: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    batch_size: int | None = None,
+    cache: ArrayCache | bool = True,
+) -> FrozenEncoder:
+    """An encoder by its name in `ENCODERS`, or by a timm, DINOv2 or SigLIP Hub repository."""
+    repository = ENCODERS.get(name.lower(), name)
+    for prefix, family in _FAMILIES.items():
+        if repository.startswith(prefix):
+            return family(
+                repository,
+                weights=weights,
+                size=size,
+                device=device,
+                precision=precision,
+                batch_size=batch_size,
+                cache=cache,
+            )
+    raise SettingsError(
+        f"unknown encoder '{name}'; use {', '.join(ENCODERS)}, "
+        f"or a Hub repository that starts with {', '.join(_FAMILIES)}"
+    )

@@ -1,0 +1,83 @@
+"""SigLIP, for pictures and words."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from heritage_core import SettingsError
+from heritage_core.cache import cache_key
+from heritage_encoders.checkpoints import load_pretrained
+from heritage_encoders.frozen import FrozenEncoder, Preprocessing
+from heritage_encoders.protocols import Vectors
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+class SiglipEncoder(FrozenEncoder):
+    """Its text tower reads English, and only the first 64 tokens."""
+
+    files = (*FrozenEncoder.files, "preprocessor_config.json", "tokenizer.json")
+    default_repository = "google/siglip-base-patch16-224"
+
+    @cached_property
+    def logit_scale(self) -> float:
+        from safetensors import safe_open
+
+        with self._reading(), safe_open(self.folder / "model.safetensors", "pt") as file:
+            return math.exp(file.get_tensor("logit_scale").item())
+
+    def embed_text(self, texts: Sequence[str]) -> Vectors:
+        """One vector for each text, in the space of `embed`. They are not normalised."""
+        if isinstance(texts, str):
+            raise SettingsError("embed_text takes several texts; put a single one in a list")
+        if not texts:
+            return np.empty((0, self.dimensions), np.float32)
+        keys = [cache_key(self._weights_key, "text", text) for text in texts]
+        return self._through_cache(keys, texts, self._embed_texts)
+
+    def _embed_texts(self, texts: list[str]) -> "Tensor":
+        import torch
+        from transformers import SiglipTextModel
+
+        network = self._network("text", lambda: load_pretrained(SiglipTextModel, self.folder))
+        encodings = self._tokenizer.encode_batch(texts)
+        for text, encoding in zip(texts, encodings, strict=True):
+            if set(encoding.tokens) <= {"▁", "<unk>", "</s>"}:
+                raise SettingsError(f"{self.name} cannot read '{text}'; describe it in English")
+        ids = torch.tensor([encoding.ids for encoding in encodings], device=self.compute.device)
+        with self._precision():
+            vectors: Tensor = network(input_ids=ids).pooler_output
+        return vectors
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        with self._reading():
+            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+            length = self._config("config.json")["text_config"].get("max_position_embeddings", 64)
+        # It was trained on texts padded with the end token, and pools the last position.
+        tokenizer.enable_truncation(length)
+        tokenizer.enable_padding(
+            length=length, pad_id=tokenizer.token_to_id("</s>"), pad_token="</s>"
+        )
+        return tokenizer
+
+    def _preprocessing(self, size: int | None) -> Preprocessing:
+        config = self._config("preprocessor_config.json")
+        patch = self._config("config.json")["vision_config"].get("patch_size", 16)
+        side = round((size or config["size"]["height"]) / patch) * patch
+        return Preprocessing(side, tuple(config["image_mean"]), tuple(config["image_std"]))
+
+    def _build(self) -> "nn.Module":
+        from transformers import SiglipVisionModel
+
+        return load_pretrained(SiglipVisionModel, self.folder)
+
+    def _features(self, network: "nn.Module", batch: "Tensor") -> "Tensor":
+        vectors: Tensor = network(pixel_values=batch, interpolate_pos_encoding=True).pooler_output
+        return vectors

@@ -1,0 +1,37 @@
+"""Any model that timm publishes on the Hub."""
+
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from heritage_core import SettingsError
+from heritage_encoders.frozen import FrozenEncoder, Preprocessing
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+class TimmEncoder(FrozenEncoder):
+    """A vector is the pooled features before the classifier."""
+
+    default_repository = "timm/swin_tiny_patch4_window7_224.ms_in1k"
+
+    def _preprocessing(self, size: int | None) -> Preprocessing:
+        config = self._config("config.json")["pretrained_cfg"]
+        native = config["input_size"][-1]
+        if config.get("fixed_input_size") and size not in (None, native):
+            raise SettingsError(f"{self.name} takes only pictures of {native} px; leave size out")
+        resample = Image.Resampling[config.get("interpolation", "bicubic").upper()]
+        return Preprocessing(size or native, tuple(config["mean"]), tuple(config["std"]), resample)
+
+    def _build(self) -> "nn.Module":
+        import timm
+
+        network: nn.Module = timm.create_model(
+            f"local-dir:{self.folder}", pretrained=True, num_classes=0
+        )
+        return network
+
+    def _features(self, network: "nn.Module", batch: "Tensor") -> "Tensor":
+        vectors: Tensor = network(batch)
+        return vectors

@@ -1,0 +1,72 @@
+"""Classifying pictures by descriptions of the classes, with no training."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heritage_core import Label, PhotoSource, SettingsError, Taxonomy
+from heritage_core.cache import cache_key
+from heritage_core.protocols import fingerprint_of
+from heritage_encoders.protocols import TextImageEncoder, Vectors
+from heritage_encoders.siglip import SiglipEncoder
+
+
+class ZeroShotClassifier:
+    """A `CropClassifier` over a taxonomy, labels or plain names, by default with SigLIP.
+
+    A label matches as well as its descriptions do on average, after the exponential. So one
+    label can hold unlike things, and gains nothing from merely having many descriptions.
+    The probabilities only rank the given labels: they are not calibrated.
+    """
+
+    def __init__(
+        self,
+        labels: Taxonomy | Iterable[Label | str],
+        encoder: TextImageEncoder | None = None,
+        *,
+        template: str = "a photo of {}",
+    ) -> None:
+        given = labels.labels if isinstance(labels, Taxonomy) else labels
+        self.labels = tuple(Label(x) if isinstance(x, str) else x for x in given)
+        if isinstance(labels, str) or len(self.labels) < 2:
+            raise SettingsError(
+                "zero-shot classification needs two labels or more; add one for everything else"
+            )
+        if "{}" not in template:
+            raise SettingsError("the template needs {} where a description goes")
+        self.encoder = encoder or SiglipEncoder()
+        self._texts = [
+            [
+                template.replace("{}", text)
+                for text in x.descriptions or [x.name().replace("_", " ")]
+            ]
+            for x in self.labels
+        ]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        labels = [(x.id, x.family, str(x.kind), x.background) for x in self.labels]
+        return f"zero-shot:{fingerprint_of(self.encoder)}:{cache_key(labels, self._texts)[:8]}"
+
+    def classify(self, crops: Sequence[PhotoSource]) -> NDArray[np.float32]:
+        """Probabilities, len(crops) × len(labels)."""
+        return self.classify_vectors(self.encoder.embed(crops))
+
+    def classify_vectors(self, vectors: Vectors) -> NDArray[np.float32]:
+        """The same, from what the encoder made of the pictures."""
+        logits = self.encoder.logit_scale * _unit(vectors) @ self._text_vectors.T
+        counts = np.array([len(texts) for texts in self._texts])
+        weights = np.exp(logits - logits.max(1, keepdims=True))
+        weights = np.add.reduceat(weights, counts.cumsum() - counts, axis=1) / counts
+        return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
+
+    @cached_property
+    def _text_vectors(self) -> Vectors:
+        return _unit(self.encoder.embed_text([text for texts in self._texts for text in texts]))
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)

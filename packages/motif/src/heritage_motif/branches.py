@@ -1,0 +1,59 @@
+"""From a classifier's probabilities to findings, with maximum-confidence rejection."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heritage_core import Finding, Kind, Label, Reason, Region, Status
+from heritage_motif.settings import MotifSettings
+
+UNLABELLED = "region"
+
+
+def decide(
+    regions: Sequence[Region],
+    probabilities: NDArray[np.float32],
+    labels: Sequence[Label],
+    settings: MotifSettings,
+    *,
+    model: str,
+    branch: Kind | None = None,
+) -> Iterator[Finding]:
+    """One finding a region, of the kind `branch` or else of its label's kind.
+
+    A fixed threshold says nothing about the error rate, so none is more than suggested.
+    """
+    for region, row in zip(regions, probabilities, strict=True):
+        label, score = labels[int(row.argmax())], float(row.max())
+        kind = branch or label.kind or Kind.MOTIF
+        is_component = kind is Kind.COMPONENT
+        threshold = settings.component_threshold if is_component else settings.motif_threshold
+        reason = None
+        if label.background:
+            reason = Reason.BACKGROUND
+        elif settings.reject and row.max() < np.float32(threshold):
+            reason = Reason.LOW_CONFIDENCE
+        yield Finding(
+            region=region,
+            kind=kind,
+            label=label.id,
+            family=label.family,
+            score=score,
+            status=Status.REJECTED if reason else Status.SUGGESTED,
+            reason=reason,
+            model=model,
+        )
+
+
+def unlabelled(regions: Sequence[Region], large_area: float) -> Iterator[Finding]:
+    """Findings without a classifier: large regions stand for components, the rest for motifs."""
+    for region in regions:
+        yield Finding(
+            region=region,
+            kind=Kind.COMPONENT if region.box.area >= large_area else Kind.MOTIF,
+            label=UNLABELLED,
+            score=min(max(region.score, 0), 1),
+            status=Status.SUGGESTED,
+            model="proposals",
+        )

@@ -1,0 +1,44 @@
+"""The recogniser's stages and thresholds."""
+
+from dataclasses import dataclass
+
+from heritage_core import SettingsError
+
+
+@dataclass(frozen=True, kw_only=True)
+class MotifSettings:
+    """Each stage can be switched off alone."""
+
+    classify: bool = True
+    """Without it, no classifier runs and every region is a finding labelled `region`."""
+    reject: bool = True
+    """Reject a label whose score is below its branch's threshold."""
+    aggregate: bool = True
+    """Make motifs the children of the component that they lie in."""
+    merge: bool = True
+    """Keep the best of nested findings with the same label."""
+    whole_frame: bool = True
+    """Also classify the whole photo, which in a close-up is the ornament."""
+
+    component_threshold: float = 0.5
+    motif_threshold: float = 0.5
+    large_share: float | None = None
+    """A component whose box covers this share of the photo needs a motif inside it."""
+    inside_share: float = 0.8
+    """How much of a box must lie in another to be inside it."""
+    duplicate_share: float = 0.1
+    """A nested finding is a duplicate if it has at least this share of the outer one's area."""
+    context: float = 0.1
+    """Crops take in this share of the box's shorter side on every side."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not 0 <= value <= 1:
+                raise SettingsError(f"{name} lies between 0 and 1, not {value}")
+
+
+DEFAULT = MotifSettings()
+PAPER = MotifSettings(
+    whole_frame=False, component_threshold=0.85, motif_threshold=0.80, large_share=0.05, context=0
+)
+PRESETS = {"default": DEFAULT, "paper": PAPER}

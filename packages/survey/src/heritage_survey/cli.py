@@ -1,0 +1,118 @@
+"""The heritage-survey command."""
+
+import argparse
+from collections.abc import Sequence
+
+from heritage_core.commands import CommandLine, add_compute_options, report_skipped
+from heritage_motif import TAXONOMIES
+from heritage_survey.demo import DEMO_FOLDER, demo_photo, run_demo
+from heritage_survey.pipeline import PRESETS, Pipeline
+from heritage_survey.report import LANGUAGES, ReportOptions
+from heritage_survey.running import SurveyRun, check_folders, run_survey
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    example = "heritage-survey run photos/ -o survey/ --levels county/dwelling"
+    program = CommandLine("heritage-survey", "Survey the ornament in a folder of photos.", example)
+    parser = program.add(
+        "run",
+        _run,
+        "Find and label ornament, and write SURVEY/report.html. Run it again to resume.",
+        example,
+    )
+    parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
+    parser.add_argument("-o", "--output", required=True, metavar="SURVEY")
+    parser.add_argument("--title", help="of the report; default: the folder's name")
+    parser.add_argument(
+        "--levels", default="", help="names for folder levels, such as city/county/dwelling"
+    )
+    parser.add_argument(
+        "--building-level",
+        metavar="NAME",
+        help="default: the level called building, dwelling, house or site, or else the deepest",
+    )
+    _add_shared_options(parser)
+
+    parser = program.add(
+        "demo", _demo, "Survey one photo of a temple.", "heritage-survey demo --lang zh"
+    )
+    parser.add_argument("-o", "--output", default=DEMO_FOLDER, metavar="SURVEY")
+    _add_shared_options(parser)
+    return program.run(argv)
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lang", default="en", type=str.lower, choices=LANGUAGES)
+    parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
+    parser.add_argument(
+        "--taxonomy",
+        action="append",
+        metavar="NAME|FILE",
+        help=f"default: {' or '.join(TAXONOMIES)}, whichever suits each photo",
+    )
+    parser.add_argument(
+        "--tile", type=int, metavar="PIXELS", help="also search tiles of this side, such as 2048"
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="discard a survey of other settings or photos"
+    )
+    parser.add_argument("--sam-weights", metavar="PATH", help="instead of downloading SAM")
+    parser.add_argument("--encoder-weights", metavar="DIR", help="instead of downloading SigLIP")
+    add_compute_options(parser)
+
+
+def _pipeline(arguments: argparse.Namespace) -> Pipeline:
+    return Pipeline.from_preset(
+        arguments.preset,
+        taxonomies=arguments.taxonomy or TAXONOMIES,
+        tile=arguments.tile,
+        sam_weights=arguments.sam_weights,
+        encoder_weights=arguments.encoder_weights,
+        device=arguments.device,
+        precision=arguments.precision,
+        cache=arguments.cache,
+    )
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    options = ReportOptions(
+        title=arguments.title,
+        language=arguments.lang,
+        levels=arguments.levels,
+        building_level=arguments.building_level,
+    )
+    check_folders(arguments.photos, arguments.output)  # Before any download.
+    run = run_survey(
+        arguments.photos,
+        arguments.output,
+        _pipeline(arguments),
+        options=options,
+        overwrite=arguments.overwrite,
+        show_progress=True,
+    )
+    return _summarise(run)
+
+
+def _demo(arguments: argparse.Namespace) -> int:
+    check_folders(demo_photo(), arguments.output)
+    run = run_demo(
+        arguments.output,
+        _pipeline(arguments),
+        options=ReportOptions(language=arguments.lang),
+        overwrite=arguments.overwrite,
+        show_progress=True,
+    )
+    return _summarise(run)
+
+
+def _summarise(run: SurveyRun) -> int:
+    print(f"Photos: {run.photos}, of which {run.processed} processed now.")
+    if run.processed:
+        stages = (f"{stage} {total / run.processed:.1f}" for stage, total in run.seconds.items())
+        print(f"Seconds a photo: {', '.join(stages)}.")
+    print(
+        f"Buildings: {run.buildings}. With an accepted motif: {run.with_accepted_motif}. "
+        f"With suggested motifs only: {run.with_suggested_motif_only}."
+    )
+    print(f"Open {run.report}")
+    return report_skipped([f"{name}: {reason}" for name, reason in run.failed.items()])

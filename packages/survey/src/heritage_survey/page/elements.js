@@ -1,0 +1,81 @@
+"use strict";
+// Building blocks of the page. Names only ever become text nodes, never markup.
+const byId = (id) => document.getElementById(id);
+
+function make(tag, attributes = {}, children = []) {
+  const node = ["svg", "path", "image", "title"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  for (const child of [children].flat(2)) node.append(child);
+  return node;
+}
+
+const fileOf = (photo, name) => `pictures/${photo.key}/${name}`;
+const note = (text) => make("p", { class: "note" }, text);
+const statusText = (f) => say(f.status) + (f.reason ? `: ${say(f.reason)}` : "");
+const cropImage = (f) => make("img", {
+  loading: "lazy", src: fileOf(f.photo, `${f.number}.jpg`), alt: f.label.name,
+});
+
+// A long list starts with a few items, and doubles each time more are asked for.
+function paged(items, first, render, container, target = container) {
+  let count = 0;
+  const more = make("button", { class: "more", onclick: grow });
+  function grow() {
+    const next = items.slice(count, count + Math.max(first, count));
+    for (const item of next) target.append(render(item));
+    count += next.length;
+    more.textContent = say("more", items.length - count);
+    more.hidden = count === items.length;
+  }
+  grow();
+  return [container, more];
+}
+
+function table(header, rows) {
+  const cell = (value) => make("td", typeof value === "number" ? { class: "number" } : {}, `${value}`);
+  const head = header.map((name, n) => (
+    make("th", typeof rows[0]?.[n] === "number" ? { class: "number" } : {}, name)
+  ));
+  const body = make("tbody");
+  const whole = make("table", {}, [make("thead", {}, make("tr", {}, head)), body]);
+  return paged(rows, 200, (row) => make("tr", {}, row.map(cell)), whole, body);
+}
+
+// Each photo's outlines are in a script of their own, which calls addOutlines.
+const outlines = new Map();
+const awaited = new Map();
+
+function addOutlines(byKey) {
+  for (const [key, paths] of Object.entries(byKey)) awaited.get(key)(paths);
+}
+
+function outlinesOf(photo) {
+  if (!outlines.has(photo.key)) {
+    outlines.set(photo.key, new Promise((resolve) => awaited.set(photo.key, resolve)));
+    document.head.append(make("script", { src: fileOf(photo, "outlines.js") }));
+  }
+  return outlines.get(photo.key);
+}
+
+function outlinedPhoto(photo, findings, file, decorate = () => {}) {
+  const { width, height } = photo;
+  const image = make("image", { href: fileOf(photo, file), width, height });
+  const svg = make("svg", { viewBox: `0 0 ${width} ${height}` }, image);
+  outlinesOf(photo).then((paths) => {
+    const drawn = findings.map((finding) => {
+      const look = { d: paths[finding.number], class: `${finding.label.kind} ${finding.status}` };
+      const path = svg.appendChild(make("path", look, make("title", {}, finding.label.name)));
+      decorate(path, finding);
+      return path;
+    });
+    // Small outlines go on top, where they can be pointed at.
+    const areas = new Map(drawn.map((path) => [path, path.getBBox().width * path.getBBox().height]));
+    svg.append(...drawn.sort((a, b) => areas.get(b) - areas.get(a)));
+  });
+  return svg;
+}

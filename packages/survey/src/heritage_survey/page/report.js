@@ -1,0 +1,55 @@
+"use strict";
+// Filters and tabs. They live in the address, so that reloading a running survey keeps them.
+const VIEWS = { index: indexView, photos: photosView, counts: countsView, failed: failedView };
+const FILTERS = ["place", "label", "status"];
+const option = (value, text) => make("option", { value }, text);
+
+function fillFilters() {
+  const places = new Set(data.photos.flatMap(({ folders }) => (
+    folders.map((_, n) => folders.slice(0, n + 1).join("/"))
+  )));
+  byId("place").append(option("", say("all")), ...[...places].map((place) => option(place, place)));
+  const families = [...groupBy([...data.labels].sort(inOrder), familyKey)];
+  byId("label").append(option("", say("all")), ...families.map(([key, labels]) => (
+    make("optgroup", { label: labels[0].familyName }, [
+      option(key, say("wholeFamily", labels[0].familyName)),
+      labels.map((label) => option(labelKey(label), label.name)),
+    ])
+  )));
+  byId("status").append(...["kept", "accepted", "suggested", "rejected"].map((s) => option(s, say(s))));
+}
+
+function render() {
+  const counts = tally(photosHere());
+  byId("headline").replaceChildren(...Object.entries(tallyNames()).map(([key, name]) => (
+    make("div", {}, [make("dt", {}, name), make("dd", { id: `count-${key}` }, `${counts[key]}`)])
+  )));
+  for (const tab of document.querySelectorAll("nav button")) {
+    tab.setAttribute("aria-pressed", tab.dataset.view === state.view);
+  }
+  for (const filter of FILTERS) byId(filter).value = state[filter];
+  const parts = VIEWS[state.view]();
+  if (!parts.length) parts.push(note(say("nothing")));
+  if (state.status === "rejected") parts.unshift(note(say("nearMisses", data.nearMisses)));
+  byId("view").replaceChildren(...parts);
+}
+
+function change(key, value) {
+  state[key] = value;
+  const changed = Object.entries(state).filter(([name, now]) => now !== DEFAULTS[name]);
+  history.replaceState(null, "", `#${new URLSearchParams(changed)}`);
+  render();
+}
+
+fillFilters();
+for (const [key, value] of new URLSearchParams(location.hash.slice(1))) {
+  const allowed = FILTERS.includes(key) ? [...byId(key).options].map((o) => o.value) : Object.keys(VIEWS);
+  if (key in DEFAULTS && allowed.includes(value)) state[key] = value;
+}
+for (const key of FILTERS) byId(key).addEventListener("change", ({ target }) => change(key, target.value));
+for (const tab of document.querySelectorAll("nav button")) {
+  tab.addEventListener("click", () => change("view", tab.dataset.view));
+}
+byId("running").hidden = !data.waiting;
+byId("running").textContent = say("running", data.waiting);
+render();

@@ -1,0 +1,63 @@
+"use strict";
+// The survey's data, the filters on it, and counting.
+const data = JSON.parse(document.getElementById("data").textContent);
+const say = (key, ...values) => data.words[key].replace(/\{(\d)\}/g, (_, n) => values[n]);
+const KINDS = ["motif", "component", "damage", "style"];
+
+for (const label of data.labels) label.familyName ||= say("noFamily");
+for (const photo of data.photos) {
+  photo.folders = photo.name.split("/").slice(0, -1);
+  photo.findings = photo.findings.map(([number, label, score, status, reason, parent]) => (
+    { photo, number, label: data.labels[label], score, status, reason, parent }
+  ));
+}
+
+const DEFAULTS = { view: "index", place: "", label: "", status: "kept" };
+const state = { ...DEFAULTS };
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+const familyKey = (label) => `family:${label.kind}:${label.family}`;
+const labelKey = (label) => `label:${label.kind}:${label.id}`;
+const inOrder = (a, b) => (
+  KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || a.order - b.order || a.name.localeCompare(b.name)
+);
+const hasLabel = ({ label }) => ["", familyKey(label), labelKey(label)].includes(state.label);
+const hasStatus = ({ status }) => (
+  state.status === "kept" ? status !== "rejected" : status === state.status
+);
+const matching = (photo) => photo.findings.filter((f) => hasLabel(f) && hasStatus(f));
+const photosHere = () => data.photos.filter((p) => !state.place || p.name.startsWith(`${state.place}/`));
+
+// Buildings with a motif or, when a label is chosen, with that label.
+function tally(photos, counts = (f) => (state.label ? hasLabel(f) : f.label.kind === "motif")) {
+  const accepted = new Set();
+  const suggested = new Set();
+  for (const photo of photos) {
+    for (const finding of photo.findings.filter(counts)) {
+      if (finding.status === "accepted") accepted.add(photo.building);
+      if (finding.status === "suggested") suggested.add(photo.building);
+    }
+  }
+  return {
+    accepted: accepted.size,
+    suggested: [...suggested].filter((building) => !accepted.has(building)).length,
+    buildings: new Set(photos.map((photo) => photo.building)).size,
+    photos: photos.length,
+  };
+}
+
+const tallyNames = () => ({
+  accepted: say(state.label ? "buildingsAcceptedLabel" : "buildingsAccepted"),
+  suggested: say(state.label ? "buildingsSuggestedLabel" : "buildingsSuggested"),
+  buildings: say("buildings"),
+  photos: say("photos"),
+});

@@ -1,0 +1,103 @@
+"""The models that a survey runs on each photo."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from heritage_candidates import SamProposer
+from heritage_core import Finder, Finding, Findings, Photo, Proposer, Region, Taxonomy, Term
+from heritage_core.protocols import fingerprint_of
+from heritage_core.settings import choose_preset
+from heritage_encoders import SiglipEncoder
+from heritage_motif import TAXONOMIES, MotifRecognizer, ZeroShotMotifs
+from heritage_motif.zero_shot import CROP_SIZE, check_taxonomies
+from heritage_survey.timing import Stopwatch
+
+
+class Recognizer(Protocol):
+    def recognize(self, photo: Photo, regions: Sequence[Region]) -> Sequence[Finding]: ...
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The other packages' presets, and the side at which SigLIP sees a crop."""
+
+    proposals: str
+    motifs: str
+    crop_size: int
+
+
+PRESETS = {
+    "default": Preset("default", "default", CROP_SIZE),
+    "paper": Preset("paper", "paper", 224),
+    "quick": Preset("quick", "default", 112),
+}
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Regions from `proposer` go to `recognizer`. Each of `finders` sees the whole photo.
+
+    A model with `labels` and `families` lends their names to the report.
+    """
+
+    proposer: Proposer
+    recognizer: Recognizer
+    finders: Sequence[Finder] = ()
+
+    @classmethod
+    def from_preset(
+        cls,
+        preset: str = "default",
+        *,
+        taxonomies: Iterable[Taxonomy | str | os.PathLike[str]] = TAXONOMIES,
+        tile: int | None = None,
+        sam_weights: str | os.PathLike[str] | None = None,
+        encoder_weights: str | os.PathLike[str] | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+        cache: bool = True,
+    ) -> "Pipeline":
+        """SAM proposals with zero-shot labels."""
+        chosen, vocabularies = choose_preset(preset, PRESETS), check_taxonomies(taxonomies)
+        proposer = SamProposer(
+            chosen.proposals,
+            tile=tile,
+            weights=sam_weights,
+            device=device,
+            precision=precision,
+            cache=cache,
+        )
+        encoder = SiglipEncoder(
+            weights=encoder_weights,
+            size=chosen.crop_size,
+            device=device,
+            precision=precision,
+            cache=cache,
+        )
+        labeller = ZeroShotMotifs(vocabularies, encoder)
+        return cls(proposer, MotifRecognizer(labeller, settings=chosen.motifs))
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Each stage's fingerprint."""
+        return {
+            "proposals": fingerprint_of(self.proposer),
+            "labels": fingerprint_of(self.recognizer),
+            "finders": ", ".join(map(fingerprint_of, self.finders)) or "none",
+        }
+
+    def terms(self, attribute: str) -> list[Term]:
+        models = (self.recognizer, *self.finders)
+        return [term for model in models for term in getattr(model, attribute, ())]
+
+    def find(self, photo: Photo, stopwatch: Stopwatch | None = None) -> Findings:
+        stopwatch = stopwatch or Stopwatch()
+        with stopwatch("propose"):
+            regions = self.proposer.propose(photo)
+        with stopwatch("label"):
+            findings = Findings(self.recognizer.recognize(photo, regions))
+            for finder in self.finders:
+                findings += finder.find(photo)
+        return findings
