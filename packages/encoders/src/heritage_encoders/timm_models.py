@@ -1,6 +1,6 @@
 """Any model that timm publishes on the Hub."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from PIL import Image
 
@@ -27,10 +27,10 @@ class TimmEncoder(FrozenEncoder):
     def _build(self) -> "nn.Module":
         import timm
 
-        network: nn.Module = timm.create_model(
-            f"local-dir:{self.folder}", pretrained=True, num_classes=0
-        )
-        return network
+        # Asked for no classifier at once, timm would fill any missing tensor at random.
+        network: Any = timm.create_model(f"local-dir:{self.folder}", pretrained=True)
+        network.reset_classifier(0)
+        return cast("nn.Module", network)
 
     def _features(self, network: "nn.Module", batch: "Tensor") -> "Tensor":
         vectors: Tensor = network(batch)

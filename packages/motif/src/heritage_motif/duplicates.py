@@ -13,13 +13,13 @@ _SAME_BOX = 0.7
 def merge_nested(
     findings: Sequence[Finding], inside_share: float, duplicate_share: float
 ) -> list[Finding]:
-    """Drop each finding that repeats a better-scoring one of its kind. Rejected ones stay.
+    """Drop each finding that repeats a better one of its kind. Rejected ones stay.
 
     A repeat has the same label and lies inside the other or around it, with at least
     `duplicate_share` of the larger box's area. So a small lotus in a lotus panel is not one.
     """
     live = [n for n, finding in enumerate(findings) if finding.status is not Status.REJECTED]
-    live.sort(key=lambda n: (-findings[n].score, -findings[n].box.area))
+    live.sort(key=lambda n: (-_quality(findings[n]), -findings[n].box.area))
     boxes = np.array([findings[n].box for n in live]).reshape(-1, 4)
     areas = np.array([findings[n].box.area for n in live])
     kinds = np.array([findings[n].kind.value for n in live])
@@ -38,3 +38,8 @@ def merge_nested(
         dropped[rest] |= repeats & (kinds[rest] == kinds[at])
     gone = {live[at] for at in np.flatnonzero(dropped)}
     return [finding for n, finding in enumerate(findings) if n not in gone]
+
+
+def _quality(finding: Finding) -> float:
+    """Mostly the proposer's score: a classifier is as sure of half a window as of a whole one."""
+    return float(finding.region.score * finding.score**0.1)

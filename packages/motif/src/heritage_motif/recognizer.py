@@ -22,6 +22,7 @@ from heritage_core.protocols import classify_crops, fingerprint_of
 from heritage_core.settings import choose_preset
 from heritage_motif.aggregation import aggregate
 from heritage_motif.branches import decide, unlabelled
+from heritage_motif.crops import crop_region
 from heritage_motif.duplicates import merge_nested
 from heritage_motif.settings import PRESETS, MotifSettings
 from heritage_motif.zero_shot import ZeroShotMotifs
@@ -97,8 +98,7 @@ class MotifRecognizer:
         return max(findings, key=lambda finding: (finding.reason is None, finding.score))
 
     def _classify(self, photo: Photo, regions: list[Region]) -> Iterator[Finding]:
-        margins = (self.settings.context * min(r.box.width, r.box.height) for r in regions)
-        crops = [photo.crop(r.box.padded(m, m)) for r, m in zip(regions, margins, strict=True)]
+        crops = [crop_region(photo, region, self.settings) for region in regions]
         motifs = self.classifier
         if isinstance(motifs, ZeroShotMotifs):
             motifs = motifs.for_photo(photo)

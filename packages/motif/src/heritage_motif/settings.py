@@ -19,14 +19,16 @@ class MotifSettings:
     """Keep the best of nested findings with the same label."""
     whole_frame: bool = True
     """Also classify the whole photo, which in a close-up is the ornament."""
+    isolate: bool = True
+    """Hide what lies outside a large, hollow mask."""
 
-    component_threshold: float = 0.5
-    motif_threshold: float = 0.5
+    component_threshold: float = 0.4
+    motif_threshold: float = 0.4
     large_share: float | None = None
     """A component whose box covers this share of the photo needs a motif inside it."""
     inside_share: float = 0.8
     """How much of a box must lie in another to be inside it."""
-    duplicate_share: float = 0.1
+    duplicate_share: float = 0.15
     """A nested finding is a duplicate if it has at least this share of the outer one's area."""
     context: float = 0.1
     """Crops take in this share of the box's shorter side on every side."""
@@ -39,6 +41,11 @@ class MotifSettings:
 
 DEFAULT = MotifSettings()
 PAPER = MotifSettings(
-    whole_frame=False, component_threshold=0.85, motif_threshold=0.80, large_share=0.05, context=0
+    whole_frame=False,
+    isolate=False,
+    component_threshold=0.85,
+    motif_threshold=0.80,
+    large_share=0.05,
+    context=0,
 )
 PRESETS = {"default": DEFAULT, "paper": PAPER}

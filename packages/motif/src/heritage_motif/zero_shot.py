@@ -9,6 +9,7 @@ from heritage_encoders import SiglipEncoder, TextImageEncoder, ZeroShotClassifie
 from heritage_motif.vocabulary import TAXONOMIES, load_taxonomy
 
 CROP_SIZE = 160
+"""SigLIP's input for regions: nearly as accurate as its own 224 px, in half the time."""
 
 TaxonomySource = Taxonomy | str | os.PathLike[str]
 
@@ -29,7 +30,7 @@ class ZeroShotMotifs:
         self.taxonomies = check_taxonomies(taxonomies)
         self.labels = tuple(label for t in self.taxonomies for label in t.labels)
         self.families = tuple(family for t in self.taxonomies for family in t.families)
-        self.encoder = encoder or SiglipEncoder()
+        self.encoder = encoder or SiglipEncoder(size=CROP_SIZE)
         self.classifiers = [ZeroShotClassifier(t, self.encoder) for t in self.taxonomies]
         self._scenes = None
         if len(self.taxonomies) > 1:

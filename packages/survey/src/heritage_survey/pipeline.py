@@ -31,7 +31,7 @@ class Preset:
 PRESETS = {
     "default": Preset("default", "default", CROP_SIZE),
     "paper": Preset("paper", "paper", 224),
-    "quick": Preset("quick", "default", 112),
+    "quick": Preset("quick", "default", 144),
 }
 
 

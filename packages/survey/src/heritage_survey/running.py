@@ -145,11 +145,13 @@ def _conflict(store: SurveyStore, pipeline: Pipeline, paths: Mapping[str, Path])
     changes = [f"{s}: {before.get(s)} then, {now[s]} now" for s in now if before.get(s) != now[s]]
     if changes:
         return f"with other settings ({'; '.join(changes)})"
-    if not known.keys().isdisjoint(paths):
+    # Names prove nothing, since cameras reuse them. One known picture does, so try those first.
+    # A single photo that was edited in place has only its name to go by.
+    if len(known) == 1 and known.keys() == paths.keys():
         return None
-    for path in paths.values():
+    for name in sorted(paths, key=lambda name: name not in known):
         with suppress(PhotoError):
-            if store.has_photo(load_photo(path).digest):
+            if store.has_photo(load_photo(paths[name]).digest):
                 return None
     return "from other photos"
 

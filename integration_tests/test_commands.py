@@ -1,0 +1,43 @@
+"""The installed commands, one after another, with the real weights."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from heritage_core import load_dataset, write_coco
+from heritage_motif import load_taxonomy
+from heritage_survey import SurveyStore
+
+pytestmark = pytest.mark.weights
+
+
+def run(*command):
+    result = subprocess.run([*map(str, command)], capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_demo(tmp_path, page):
+    command = "heritage-survey", "demo", "--preset", "quick", "-o", tmp_path / "demo"
+    assert "1 processed now" in run(*command)
+    assert "0 processed now" in run(*command, "--lang", "zh")
+    with SurveyStore(tmp_path / "demo") as store:
+        kept = store.findings("china.jpg").kept()
+    assert kept
+    assert all(f.label in load_taxonomy("chinese") and f.status == "suggested" for f in kept)
+    page.goto((tmp_path / "demo/report.html").as_uri())
+    assert page.locator(".crop").count() > 0
+    assert "CC BY 2.0" in page.inner_text("footer")
+
+
+def test_propose_recognize_and_score(real_data, tmp_path):
+    facades = load_dataset(real_data / "facades/val")
+    write_coco(replace(facades, samples=facades.samples[6:7]), tmp_path / "truth")
+    photos, regions, findings = (tmp_path / n for n in ("truth/images", "r.json", "f.json"))
+    run("heritage-candidates", "propose", photos, "--preset", "quick", "-o", regions)
+    run("heritage-motif", "recognize", photos, "--regions", regions, "-o", findings)
+    score = "heritage-eval", "boxes", tmp_path / "truth", "--json"
+    assert json.loads(run(*score, regions))["proposal_recall"]["value"] > 0.5
+    assert json.loads(run(*score, findings, "--ignore-classes"))["recall"]["value"] > 0.2

@@ -1,0 +1,69 @@
+"""Our arithmetic against Meta's modules, with the same random weights."""
+
+import numpy as np
+import pytest
+import torch
+
+from heritage_candidates.decoder import MaskDecoder
+from heritage_candidates.drafts import Draft, render
+from heritage_candidates.encoder import ImageEncoder
+from heritage_candidates.prompts import Prompts
+from heritage_candidates.upscaler import Effort, Upscaler
+from heritage_candidates.workers import share_out
+from heritage_core import Box
+from heritage_core.compute import Compute
+
+
+@pytest.fixture(scope="module")
+def embedding(random_sam, picture):
+    batch = random_sam.preprocess(torch.tensor(picture).permute(2, 0, 1)[None])
+    return random_sam.image_encoder(batch)
+
+
+@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-5), (True, 0.02)])
+def test_the_encoder(random_sam, picture, embedding, bf16, tolerance):
+    ours = ImageEncoder(random_sam, Compute("cpu", bf16))(picture).permute(2, 0, 1)
+    assert (ours - embedding[0]).norm() < tolerance * embedding.norm()
+
+
+def test_the_encoder_can_leave_padding_out(random_sam, picture):
+    encoder = ImageEncoder(random_sam, Compute("cpu", False))
+    assert encoder(picture[:100, :33], pad=False).shape == (7, 3, 256)
+
+
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+@pytest.mark.parametrize("with_box", [False, True])
+def test_the_decoder(random_sam, embedding, monkeypatch, with_box, as_on_a_gpu):
+    if as_on_a_gpu:
+        monkeypatch.setattr(Upscaler, "_near_edges", lambda self, *a: self._everywhere(*a[:3]))
+    box = [100.0, 50, 700, 400] if with_box else None
+    points = torch.tensor([[[300.0, 200], [20, 500]]]), torch.tensor([[1, 0]])
+    sparse, dense = random_sam.prompt_encoder(points, box and torch.tensor([box]), None)
+    positions = random_sam.prompt_encoder.get_dense_pe()
+    logits, scores = random_sam.mask_decoder(embedding, positions, sparse, dense, not with_box)
+
+    prompt = Prompts.for_one_object([(300, 200)], [(20, 500)], box)
+    drafts = MaskDecoder(random_sam, "cpu")(
+        embedding[0].permute(1, 2, 0), (1024, 600), prompt, Effort(), single=with_box
+    )
+    assert [draft.predicted_iou for draft in drafts] == pytest.approx(scores[0].tolist(), abs=1e-5)
+    for draft, expected in zip(drafts, logits[0], strict=True):
+        assert draft.logits == pytest.approx(expected[:151].numpy(), abs=1e-3)
+
+
+@pytest.mark.parametrize("size", [(1024, 600), (640, 375), (2048, 1200)])
+def test_a_window_is_enlarged_as_sam_enlarges_the_whole(random_sam, size):
+    logits = torch.full((256, 256), -9.0)
+    noise = torch.randn(20, 30, generator=torch.Generator().manual_seed(0))
+    logits[132:152, 40:70] = (3 * noise + 1).half()
+    whole = random_sam.postprocess_masks(logits[None, None], (600, 1024), size[::-1])[0, 0].numpy()
+    draft = Draft(logits[131:151, 39:71].half().numpy(), 39, 131, 1, 1, Box(0, 0, 1, 1), 1)
+    mask, stability = render(draft, (1024, 600), size)
+    assert np.count_nonzero(mask.to_array(*size) != (whole > 0)) <= 0.005 * mask.area
+    assert stability == pytest.approx((whole > 1).sum() / (whole > -1).sum(), abs=0.005)
+
+
+def test_workers_keep_the_order_and_the_thread_count():
+    before = torch.get_num_threads()
+    assert share_out(lambda n: n * n, range(20)) == [n * n for n in range(20)]
+    assert torch.get_num_threads() == before

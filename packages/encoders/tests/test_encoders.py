@@ -1,0 +1,74 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from heritage_core import ArrayCache, ModelError, SettingsError
+from heritage_core.compute import Compute
+from heritage_encoders import load_encoder
+
+NAMES = ["dinov2-small", "siglip-base", "resnet18"]
+
+
+@pytest.fixture
+def make(weights):
+    def build(name, **options):
+        defaults = {"weights": weights[name], "device": "cpu", "precision": "fp32", "cache": False}
+        return load_encoder(name, **defaults | options)
+
+    return build
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_batches_give_what_single_pictures_do(make, pictures, name):
+    encoder = make(name, batch_size=2)
+    together = encoder.embed(iter(pictures))
+    assert (together.shape, together.dtype) == ((5, encoder.dimensions), np.float32)
+    singly = np.concatenate([encoder.embed([Image.fromarray(p)]) for p in pictures])
+    assert together == pytest.approx(singly, abs=1e-4)
+    assert not np.allclose(together[0], together[4], atol=1e-3)
+    assert encoder.embed([]).shape == (0, encoder.dimensions)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_bf16_stays_close_even_when_emulated(make, pictures, name, monkeypatch):
+    exact = make(name, size=64).embed(pictures[:2])
+    monkeypatch.setattr("heritage_encoders.frozen.choose_compute", lambda *_: Compute("cpu", True))
+    rounded = make(name, size=64).embed(pictures[:2])
+    assert 0 < np.linalg.norm(rounded - exact) < 0.05 * np.linalg.norm(exact)
+
+
+def test_the_cache_keys_on_content_and_settings(make, pictures, tmp_path, monkeypatch):
+    cache = ArrayCache("features", tmp_path)
+    first = make("siglip-base", cache=cache).embed(pictures)
+    monkeypatch.setattr("heritage_encoders.SiglipEncoder._build", lambda _: 1 / 0)
+    assert np.array_equal(make("siglip-base", cache=cache).embed(pictures[::-1]), first[::-1])
+    with pytest.raises(ModelError, match="ZeroDivisionError"):
+        make("siglip-base", cache=cache, size=32).embed(pictures)
+
+
+def test_other_weights_are_refused_not_filled_at_random(make, weights, pictures, tmp_path):
+    for name in NAMES:
+        other = "resnet18" if name != "resnet18" else "siglip-base"
+        shutil.copytree(weights[name], tmp_path / name)
+        shutil.copy(weights[other] / "model.safetensors", tmp_path / name)
+        assert make(name, weights=tmp_path / name).fingerprint != make(name).fingerprint
+        with pytest.raises(ModelError):
+            make(name, weights=tmp_path / name).embed(pictures)
+
+
+def test_mistakes_are_named(make):
+    with pytest.raises(SettingsError, match="use dinov2-small"):
+        load_encoder("dino")
+    with pytest.raises(SettingsError, match="in a list"):
+        make("resnet18").embed("a.jpg")
+    with pytest.raises(SettingsError, match="in English"):
+        make("siglip-base").embed_text(["lotus", "莲花"])
+
+
+def test_importing_loads_no_framework():
+    code = "import sys, heritage_encoders; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
