@@ -82,6 +82,7 @@ def test_each_format_is_recognised(lay_out, form, photo, files):
         ({"a.txt": "\n0 25 40 30 40"}, "a.txt, line 2: .*pixels"),
         ({"a.txt": "1 .5 .5 .1 .1", "classes.txt": "door"}, "line 1: there is no class 1"),
         ({"a.txt": ROW, "a.png": None}, "could describe a.jpg or a.png"),
+        ({"a.txt": ROW, "classes.txt": "\n"}, "classes.txt: it is empty"),
         ({"a.xml": voc(xmin="")}, "a.xml, object 1: it has no 'bndbox/xmin'"),
         ({"a.json": labelme([1, 2])}, "a.json, shape 1"),
     ],

@@ -33,6 +33,7 @@ def test_tables_as_people_save_them(lay_out, text):
         ("a.jpg,crack,train,fine", "row 2: it has more cells"),
         ("a.jpg,crack,holdout", "row 2: the split 'holdout'"),
         ('a.jpg,"crack\nsub/b.jpg,moss', "row 2: .*quotes"),
+        ("a.jpg,#N/A", "row 2: its label is a failed formula"),
         (",crack", "row 2: it names no photo"),
     ],
 )
@@ -51,7 +52,7 @@ def test_an_encoding_is_stated_never_guessed(lay_out, encoding):
 
 
 def test_spellings_of_a_class_are_one_class(lay_out):
-    text = "image,label\na.jpg,Roof  tile\nb.jpg,roof tile\nc.jpg,roof tile"
+    text = "image,label\na.jpg,Roof\xa0 tile.\nb.jpg,roof tile\nc.jpg,roof tile"
     dataset = load_dataset(lay_out("a.jpg", "b.jpg", "c.jpg", files={"l.csv": text}))
     assert dataset.classes == ("roof tile",)
     assert set(labels(dataset).values()) == {"roof tile"}
@@ -64,6 +65,11 @@ def test_optional_and_unusual_columns(lay_out):
     [sample] = dataset
     assert (sample.label, sample.split, sample.columns["building"]) == ("lotus", "val", "7")
     assert dataset.families == {"lotus": "plant"}
+
+
+def test_an_unread_table_does_not_make_the_photo_folder_a_class(lay_out):
+    with pytest.raises(DatasetError, match="--column"):
+        load_dataset(lay_out("images/a.jpg", files={"l.csv": "image,Motif\na.jpg,lotus"}))
 
 
 def test_a_table_for_each_split(lay_out):

@@ -12,8 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from heritage_candidates import PAPER, SamProposer, Thresholds, normalise_scale
-from heritage_core import Photo, find_photos, load_photo
+from heritage_core import Photo, Pixels, find_photos, load_photo
 from heritage_survey import PRESETS, Pipeline, run_survey
+
+
+def time_stock(picture: Pixels) -> float:
+    segmenter = SamProposer(PAPER, cache=False).segmenter
+    segmenter.generate_with_stock(picture, Thresholds(points_per_side=1))
+    start = time.perf_counter()
+    segmenter.generate_with_stock(picture, PAPER.generator)
+    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -22,14 +30,12 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder")
     parser.add_argument("--presets", nargs="+", default=["quick", "default"], choices=PRESETS)
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--stock-seconds", type=float, help="if it has just been measured")
     arguments = parser.parse_args()
     first = load_photo(find_photos(arguments.photos)[0])
 
-    picture, stock = normalise_scale(first.pixels, 1024), SamProposer(PAPER, cache=False).segmenter
-    stock.generate_with_stock(picture, Thresholds(points_per_side=1))
-    start = time.perf_counter()
-    stock.generate_with_stock(picture, PAPER.generator)
-    baseline = time.perf_counter() - start
+    picture = normalise_scale(first.pixels, 1024)
+    baseline = arguments.stock_seconds or time_stock(picture)
     print(f"stock generator: {baseline:.0f} s", flush=True)
 
     with tempfile.TemporaryDirectory() as cache:

@@ -56,7 +56,7 @@ class CommandLine:
         try:
             return int(arguments.handler(arguments))
         except HeritageError as error:
-            print(f"error: {error}", file=sys.stderr)
+            print("error:", *str(error).splitlines(), file=sys.stderr)
             return EXIT_ERROR
         except KeyboardInterrupt:
             print("interrupted", file=sys.stderr)

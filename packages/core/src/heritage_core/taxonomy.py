@@ -115,7 +115,7 @@ def _parse(table: dict[str, Any]) -> Taxonomy:
     if table.get("format") != TAXONOMY_FORMAT:
         raise TaxonomyError(
             f"this release reads taxonomies that say 'format = {TAXONOMY_FORMAT}', "
-            f"but the file's format is {table.get('format', 'missing')}"
+            f"but the file's format is {table.get('format', 'missing')!r}"
         )
     head = _term(table, _FILE, "the taxonomy")
     families, labels = [], []

@@ -10,6 +10,8 @@ from typing import Any
 
 from heritage_core.errors import DatasetError, SettingsError
 
+_INVISIBLE = str.maketrans("\xa0", " ", "\0\u200b\ufeff")
+
 
 def read_text(path: str | os.PathLike[str], encoding: str | None = None) -> str:
     """A file's text, in UTF-8 unless `encoding` says otherwise. Nothing is guessed."""
@@ -40,13 +42,18 @@ def tidy(value: object) -> str:
     """A cell or a name as trimmed NFC text. A whole number has no decimal point."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = "" if value is None else str(value).replace("\u200b", "").replace("\ufeff", "")
+    text = "" if value is None else str(value).translate(_INVISIBLE)
     return unicodedata.normalize("NFC", text).strip()
 
 
 def fold(text: str) -> str:
     """What is left of a name when letter case, width and spacing do not count."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def class_key(label: str) -> str:
+    """What the spellings of one class have in common."""
+    return fold(label.replace("_", " ")).rstrip(".。") or label
 
 
 def parse_number(value: object) -> float:

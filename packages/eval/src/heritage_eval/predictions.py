@@ -12,7 +12,7 @@ from heritage_core.datasets.coco import is_coco, is_rejected, read_annotation
 from heritage_core.datasets.records import reading
 from heritage_core.names import NameIndex
 from heritage_core.tables import Row, read_table
-from heritage_core.texts import fold, parse_number, read_json, tidy
+from heritage_core.texts import class_key, fold, parse_number, read_json, tidy
 from heritage_eval.boxes import BoxScores, score_boxes
 from heritage_eval.classes import ClassScores, score_classes
 from heritage_eval.groups import stated_groups
@@ -36,12 +36,14 @@ def score_class_file(
     if truth.task != "classes":
         raise DatasetError("the truth holds boxes; score it with 'heritage-eval boxes'")
     labels = taxonomy.labels if taxonomy else ()
-    spelling = {fold(name): name for name in (*(x.id for x in labels), *truth.classes)}
-    families = {spelling[fold(x.id)]: x.family for x in labels if x.family} | dict(truth.families)
+    spelling = {class_key(name): name for name in (*(x.id for x in labels), *truth.classes)}
+    families = {spelling[class_key(x.id)]: x.family for x in labels if x.family} | dict(
+        truth.families
+    )
     if background is not None:
-        background = [spelling.get(fold(name), name) for name in background]
+        background = [spelling.get(class_key(name), name) for name in background]
     elif any(x.background for x in labels):
-        background = [spelling[fold(x.id)] for x in labels if x.background]
+        background = [spelling[class_key(x.id)] for x in labels if x.background]
 
     photos, rows = _Photos(truth), {}
     for row in read_table(
@@ -82,7 +84,7 @@ def score_box_file(
     document = read_json(path)
     with reading(str(path)):
         images, classes, records = _coco_parts(truth, Path(path), document)
-    spelling = {fold(name): name for name in truth.classes}
+    spelling = {class_key(name): name for name in truth.classes}
     found: dict[str, list[Annotation]] = {sample.name: [] for sample in truth}
     sizes = {sample.name: sample.size for sample in truth}
     for number, record in enumerate(records, 1):
@@ -91,7 +93,7 @@ def score_box_file(
                 raise ValueError(f"there is no image with the id {key}")
             if (name := images[key]) and not is_rejected(record):
                 annotation = read_annotation(record, classes)
-                label = spelling.get(fold(annotation.label), annotation.label)
+                label = spelling.get(class_key(annotation.label), annotation.label)
                 box = annotation.box.clipped(*size) if (size := sizes[name]) else annotation.box
                 found[name].append(replace(annotation, label=label, box=box, crowd=False))
     unlabelled = set(classes.values()) == {REGION_CATEGORY} and REGION_CATEGORY not in spelling
@@ -160,12 +162,12 @@ def _label(row: Row, spelling: dict[str, str]) -> str | None:
     label = row.cells["label"]
     if not label and fold(row.cells.get("status", "")) == Status.REJECTED:
         return None
-    if fold(label) not in spelling:
+    if class_key(label) not in spelling:
         raise DatasetError(
             f"{row.where}: the class '{label}' is not among the truth's; "
             "rename it, or list the model's classes with --taxonomy"
         )
-    return spelling[fold(label)]
+    return spelling[class_key(label)]
 
 
 def _score(row: Row) -> float:

@@ -15,7 +15,7 @@ from heritage_core.folders import find_photos, photo_name
 from heritage_core.names import NameIndex, clean_name
 from heritage_core.photos import photo_size
 from heritage_core.tables import column_key
-from heritage_core.texts import fold, tidy
+from heritage_core.texts import class_key, fold, tidy
 
 CLASS_LEVELS = ("class", "label")
 
@@ -175,18 +175,18 @@ class Collector:
         )
 
     def _spellings(self, labels: Iterable[str], used: Counter[str]) -> dict[str, str]:
-        """Classes that differ only in letter case or spacing take their commonest spelling."""
+        """Classes that differ only in case, spacing or a full stop take their commonest spelling."""
         labels, alike = list(dict.fromkeys(labels)), defaultdict(list)
         for label in labels:
-            alike[fold(label)].append(label)
-        spelling = {x: max(alike[fold(x)], key=lambda y: (used[y], y)) for x in labels}
+            alike[class_key(label)].append(label)
+        spelling = {x: max(alike[class_key(x)], key=lambda y: (used[y], y)) for x in labels}
         self.notes += [f"read the class '{a}' as '{b}'" for a, b in spelling.items() if a != b]
         return spelling
 
 
 def _content(sample: Sample) -> tuple[object, ...]:
     places = (fold(sample.columns.get(key, "")) for key in ("building", "group"))
-    return fold(sample.label or ""), sample.annotations, sample.split, *places
+    return class_key(sample.label or ""), sample.annotations, sample.split, *places
 
 
 def _respelled(sample: Sample, spelling: Mapping[str, str]) -> Sample:

@@ -9,6 +9,8 @@ from heritage_core.datasets.layout import split_of_photo, splits_of_files
 from heritage_core.errors import DatasetError
 from heritage_core.tables import Row
 
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+
 
 def read_label_tables(found: Collector, tables: Mapping[Path, list[Row]]) -> Dataset:
     listed = set()
@@ -23,6 +25,9 @@ def read_label_tables(found: Collector, tables: Mapping[Path, list[Row]]) -> Dat
             for key in ("image", "label"):
                 if "\n" in cells[key] and file.suffix.lower() != ".xlsx":
                     raise DatasetError(f"{row.where}: the {key} runs over lines; check its quotes")
+            for key in ("label", "family", "building", "group"):
+                if cells.get(key) in _SPREADSHEET_ERRORS:
+                    raise DatasetError(f"{row.where}: its {key} is a failed formula, {cells[key]}")
             if not cells["image"] and not cells["label"]:
                 found.notes.append(f"{row.where}: left out, because it has no photo and no label")
                 continue

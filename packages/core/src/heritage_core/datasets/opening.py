@@ -64,9 +64,11 @@ def load_dataset(
     wanted = FORMATS if format is None else (format.lower(),)
     files = find_files(source) if source.is_dir() else [source]
     readers = _box_readers(found, source, files, wanted)
+    unusable: list[NoHeaderError] = []
     if "table" in wanted:
         read = partial(read_table, columns=columns, encoding=encoding, sheet=sheet)
-        tables = _tables(found, source, files, lambda file: read(file, ["image", "label"]))
+        tables = _tables(source, files, lambda file: read(file, ["image", "label"]), unusable)
+        found.notes += [f"not used as labels: {error}" for error in unusable]
         if tables:
             readers["table"] = partial(read_label_tables, found, tables)
     if not readers and "folders" in wanted and source.is_dir():
@@ -80,6 +82,9 @@ def load_dataset(
 
     [reader] = readers.values()
     dataset = reader()
+    if dataset.format == "folders" and len(dataset.classes) == 1 and unusable:
+        # One folder of photos beside a table is not a class.
+        raise DatasetError(f"{unusable[0]}; name the headers with --column label=HEADER")
     if split_file is not None:
         dataset = apply_split_file(dataset, split_file)
     # Notes end up in reports, which must not give away where the files are kept.
@@ -129,7 +134,10 @@ def _has_yolo_labels(found: Collector, texts: list[Path], files: list[Path]) -> 
 
 
 def _tables(
-    found: Collector, source: Path, files: list[Path], read: Callable[[Path], list[Row]]
+    source: Path,
+    files: list[Path],
+    read: Callable[[Path], list[Row]],
+    unusable: list[NoHeaderError],
 ) -> dict[Path, list[Row]]:
     """The tables of labels: the file given, or those at the top of the folder or of a split."""
     if source.is_file():
@@ -142,5 +150,5 @@ def _tables(
             try:
                 tables[file] = read(file)
             except NoHeaderError as error:
-                found.notes.append(f"not used as labels: {error}")
+                unusable.append(error)
     return tables

@@ -79,13 +79,14 @@ def _label_files(found: Collector, files: Sequence[Path], photos: list[Path]) ->
         if images := next((f for f in (folder, *folder.parents) if f.name == "images"), None):
             outside.add(images.with_name("labels"))
     everything = [*files, *(f for folder in outside if folder.is_dir() for f in find_files(folder))]
-    return {
-        fold(Path(os.path.normpath(file)).as_posix()): file
-        for file in everything
-        if file.suffix.lower() == ".txt"
-        and file.name.lower() not in NAME_FILES
-        and not (split_named(file.stem) and file.parent == found.root)
-    }
+    texts: dict[str, Path] = {}
+    for file in (Path(os.path.normpath(f)) for f in everything if f.suffix.lower() == ".txt"):
+        lists_photos = split_named(file.stem) and file.parent == found.root
+        if file.name.lower() in NAME_FILES or lists_photos:
+            continue
+        if (twin := texts.setdefault(fold(file.as_posix()), file)) != file:
+            raise DatasetError(f"{twin} and {file.name} differ only in letter case; rename one")
+    return texts
 
 
 def _annotation(values: list[float], names: Mapping[int, str], size: tuple[int, int]) -> Annotation:

@@ -42,6 +42,8 @@ def names_in_files(files: Sequence[Path], encoding: str | None) -> dict[int, str
         for file in files
         if file.name.lower() in NAME_FILES
     }
+    if () in lists:
+        raise DatasetError(f"{lists[()]}: it is empty; give one class on each line")
     if len(lists) > 1:
         first, second, *_ = lists.values()
         raise DatasetError(f"{first} and {second} list different classes; make them the same")
