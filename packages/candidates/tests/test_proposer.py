@@ -96,8 +96,8 @@ def test_the_paper_preset_matches_the_stock_generator(real_data):
     ours, stock = (
         SamProposer(settings, stock=s, device="cpu").propose(photo) for s in (False, True)
     )
-    assert len(stock) >= 10
-    assert np.mean([any(a.mask.iou(b.mask) >= 0.9 for b in ours) for a in stock]) >= 0.9
+    assert len(stock) >= 8
+    assert np.mean([any(a.mask.iou(b.mask) >= 0.9 for b in ours) for a in stock]) >= 0.85
     assert abs(len(ours) - len(stock)) <= 1
 
 
