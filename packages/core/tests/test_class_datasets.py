@@ -72,6 +72,11 @@ def test_an_unread_table_does_not_make_the_photo_folder_a_class(lay_out):
         load_dataset(lay_out("images/a.jpg", files={"l.csv": "image,Motif\na.jpg,lotus"}))
 
 
+def test_labels_alone_ignore_whatever_lies_around_them(lay_out):
+    root = lay_out("old/a.jpg", "new/a.jpg", files={"l.csv": "image,label\na.jpg,lotus"})
+    assert labels(load_dataset(root / "l.csv", need_photos=False)) == {"a.jpg": "lotus"}
+
+
 def test_a_table_for_each_split(lay_out):
     tables = {f"{split}.csv": f"image,label\n1.jpg,{split}s" for split in ("train", "test")}
     dataset = load_dataset(lay_out("train/1.jpg", "test/1.jpg", files=tables))

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from heritage_core import DatasetError, load_dataset
 from heritage_eval import LeakError, audit_dataset, find_groups, split_dataset
@@ -35,6 +35,27 @@ def test_plain_walls_are_not_copies_of_each_other(save):
             f"wall/{n}.png", Image.linear_gradient("L").point(lambda v, n=n: v // 4 + 20 * n)
         )
     assert audit_dataset(load_dataset(root)).duplicates == []
+
+
+def test_two_straight_cracks_are_not_copies(picture, save):
+    for n, line in enumerate([(0, 40, 128, 46), (0, 44, 128, 41)]):
+        wall = Image.blend(Image.new("RGB", (128, 96), "silver"), picture(n), 0.2)
+        ImageDraw.Draw(wall).line(line, "black", 4)
+        root = save(f"crack/{n}.png", wall)
+    assert audit_dataset(load_dataset(root)).duplicates == []
+
+
+def test_a_leak_names_its_own_photos_not_their_whole_groups(picture, save):
+    for name, seed in {
+        "train/a/h1/1": 1,
+        "train/a/h1/2": 2,
+        "test/a/h2/3": 2,
+        "test/a/h2/4": 4,
+    }.items():
+        root = save(f"{name}.png", picture(seed))
+    grouping = find_groups(load_dataset(root, levels="class/building"))
+    assert len(set(grouping.groups)) == 1
+    assert [leak.photos for leak in grouping.leaks()] == [("test/a/h2/3.png", "train/a/h1/2.png")]
 
 
 def test_augmented_names_are_grouped(picture, save):

@@ -18,8 +18,8 @@ from heritage_candidates.upscaler import Effort, Upscaler
 from heritage_candidates.workers import share_out
 from heritage_core import Box
 
-# On a CPU a few prompts' state stays in cache. A GPU wants work enough to hide its launches.
-_CPU_BATCH, _GPU_BATCH = 4, 256
+# On a CPU a few prompts' state stays in cache. A GPU's batch is sized to fit in about 2 GB.
+_CPU_BATCH, _GPU_BATCH = 4, 64
 
 
 class MaskDecoder:

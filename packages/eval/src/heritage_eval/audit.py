@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from heritage_core import Dataset, Sample
 from heritage_eval.balance import ClassBalance, class_balance
-from heritage_eval.groups import AUGMENTED, IDENTICAL, SIMILAR, Leak, find_groups
+from heritage_eval.groups import COPIES, IDENTICAL, Leak, find_groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ def audit_dataset(
     grouping = find_groups(
         dataset, group_by=group_by, use_capture=use_capture, show_progress=show_progress
     )
-    copies = grouping.sets(IDENTICAL, SIMILAR, AUGMENTED)
+    copies = grouping.sets(*COPIES)
     # A cropped copy rightly has fewer boxes, so boxes are compared on identical pixels only.
     comparable = copies if dataset.task == "classes" else grouping.sets(IDENTICAL)
     sizes = Counter(grouping.groups)

@@ -31,6 +31,7 @@ STATED, IDENTICAL, SIMILAR, AUGMENTED, CAPTURE = (
     "augmented copy",
     "same time or place",
 )
+COPIES = (IDENTICAL, SIMILAR, AUGMENTED)
 
 # Each holds a whole decoded photo.
 _READERS = 2
@@ -38,7 +39,7 @@ _READERS = 2
 
 @dataclass(frozen=True)
 class Leak:
-    """A group with photos in more than one split."""
+    """Photos that belong together, in more than one split."""
 
     group: str
     splits: tuple[str, ...]
@@ -56,6 +57,7 @@ class Grouping:
     samples: tuple[Sample, ...] = field(repr=False)
     groups: tuple[str, ...] = field(repr=False)
     links: dict[str, list[tuple[int, int]]] = field(repr=False)
+    columns: tuple[str, ...]
     unreadable: dict[str, str]
 
     def sets(self, *reasons: str) -> list[list[Sample]]:
@@ -64,19 +66,28 @@ class Grouping:
         return [[self.samples[n] for n in part] for part in parts if len(part) > 1]
 
     def leaks(self) -> list[Leak]:
-        members, reasons = defaultdict(list), defaultdict(set)
-        for sample, group in zip(self.samples, self.groups, strict=True):
-            members[group].append(sample)
-        for reason, pairs in self.links.items():
-            for a, b in pairs:
-                if self.samples[a].split != self.samples[b].split:
-                    reasons[self.groups[a]].add(reason)
-        leaks = []
-        for group, samples in members.items():
-            splits = tuple(split for split in SPLITS if any(s.split == split for s in samples))
-            if len(splits) > 1:
-                photos = tuple(sample.name for sample in samples)
-                leaks.append(Leak(group, splits, tuple(sorted(reasons[group])), photos))
+        """Each stated group, set of copies and visit that lies in several splits.
+
+        They are listed one by one, not chained into whole groups, so that each shows its cause.
+        """
+        leaks: list[Leak] = []
+        covered: dict[str, int] = {}
+        for reasons in ((STATED,), COPIES, (CAPTURE,)):
+            crossing = defaultdict(set)
+            for reason in reasons:
+                for a, b in self.links[reason]:
+                    if self.samples[a].split != self.samples[b].split:
+                        crossing[self.samples[a].name].add(reason)
+            for members in self.sets(*reasons):
+                splits = tuple(split for split in SPLITS if any(s.split == split for s in members))
+                photos = tuple(sample.name for sample in members)
+                earlier = {covered.get(name) for name in photos}
+                if len(splits) < 2 or (len(earlier) == 1 and None not in earlier):
+                    continue
+                stated = _stated(members[0], self.columns) if STATED in reasons else ""
+                why = sorted({reason for name in photos for reason in crossing[name]})
+                covered |= dict.fromkeys(photos, len(leaks))
+                leaks.append(Leak(stated or source_name(photos[0]), splits, tuple(why), photos))
         return leaks
 
 
@@ -110,7 +121,8 @@ def find_groups(
         CAPTURE: list(same_capture(loose)) if use_capture else [],
     }
     unreadable = {samples[n].name: str(s) for n, s in enumerate(read) if n not in signatures}
-    return Grouping(samples, _names(samples, columns, chain(*links.values())), links, unreadable)
+    groups = _names(samples, columns, chain(*links.values()))
+    return Grouping(samples, groups, links, columns, unreadable)
 
 
 def stated_groups(dataset: Dataset, group_by: str | None = None) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ SIDE = 64
 _POINTS = 40
 _STEPS = 8
 _MIN_OVERLAP = 0.6
+_ONE_DIRECTION = 0.1
 
 
 def thumbnail(pixels: Pixels) -> NDArray[np.uint8]:
@@ -63,7 +64,10 @@ def likeness(first: NDArray[np.uint8], second: NDArray[np.uint8], view: Floats) 
             view += view[:, :2] @ step[:6].reshape(2, 3) / step[6]
         if score < enough:
             return 0.0
-    return score
+    # Any two straight cracks can be lined up, so detail in one direction must match very well.
+    gradients = np.reshape(np.gradient(target.reshape(_POINTS, -1)), (2, -1))[:, seen]
+    weak, strong = np.linalg.eigvalsh(gradients @ gradients.T)
+    return score**4 if weak < _ONE_DIRECTION * strong else score
 
 
 def _grid(count: int) -> Floats:

@@ -139,7 +139,7 @@ def _only_run(folder: Path) -> Iterator[None]:
 def _conflict(store: SurveyStore, pipeline: Pipeline, paths: Mapping[str, Path]) -> str | None:
     """How the stored findings differ from what this run would make, if there are any."""
     known = {name: file.digest for name, file in store.files().items() if file.digest}
-    if not known:
+    if store.is_empty():
         return None
     before, now = store.settings(), pipeline.settings
     changes = [f"{s}: {before.get(s)} then, {now[s]} now" for s in now if before.get(s) != now[s]]

@@ -100,6 +100,9 @@ class SurveyStore:
     def has_photo(self, digest: str) -> bool:
         return bool(self._read("SELECT 1 FROM photos WHERE digest = ?", digest))
 
+    def is_empty(self) -> bool:
+        return not self._read("SELECT 1 FROM photos LIMIT 1")
+
     def settings(self) -> dict[str, str]:
         return dict(self._read("SELECT stage, fingerprint FROM settings"))
 

@@ -55,11 +55,13 @@ class Collector:
             raise DatasetError(f"{where}: it names no photo")
         for folder in near:
             path = Path(os.path.normpath(folder / name))
-            if path.is_relative_to(self.root):
-                if (known := photo_name(path, self.root)) in self.photos:
-                    return known, self.photos[known]
-            elif os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an overlong name.
-                return name.lstrip("./"), path
+            inside = path.is_relative_to(self.root)
+            known = photo_name(path, self.root) if inside else name.lstrip("./")
+            if inside and known in self.photos:
+                return known, self.photos[known]
+            # Path.is_file would raise on an overlong name.
+            if not (inside and self.photos) and os.path.isfile(path):  # noqa: PTH113
+                return known, path
         if found := self._index.find(reference, where):
             return found, self.photos[found]
         if self.need_photos:
@@ -175,7 +177,7 @@ class Collector:
         )
 
     def _spellings(self, labels: Iterable[str], used: Counter[str]) -> dict[str, str]:
-        """Classes that differ only in case, spacing or a full stop take their commonest spelling."""
+        """Spellings of one class all become the commonest of them."""
         labels, alike = list(dict.fromkeys(labels)), defaultdict(list)
         for label in labels:
             alike[class_key(label)].append(label)

@@ -61,6 +61,10 @@ def load_dataset(
             raise DatasetError(f"{photos}: no such folder of photos")
     found = Collector(root, encoding, parse_levels(levels), need_photos)
 
+    if not need_photos and photos is None and source.suffix.lower() in (".json", *TABLE_SUFFIXES):
+        # A lone file of labels may lie anywhere, so the folders around it are not searched.
+        found.photos = {}
+
     wanted = FORMATS if format is None else (format.lower(),)
     files = find_files(source) if source.is_dir() else [source]
     readers = _box_readers(found, source, files, wanted)

@@ -15,7 +15,7 @@ from heritage_eval.reports import plots
 from heritage_eval.reports.report import Gallery, Picture, Report, Table
 from heritage_eval.splits import Split
 
-_SETS_SHOWN, _PHOTOS_SHOWN = 40, 6
+_SETS_SHOWN, _PHOTOS_SHOWN = 40, 5
 
 
 def audit_report(audit: Audit, dataset: Dataset) -> Report:
