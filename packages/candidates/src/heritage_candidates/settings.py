@@ -80,6 +80,6 @@ PAPER = ProposalSettings(generator=Thresholds(), prior=SpatialPrior(), budget=No
 QUICK = ProposalSettings(
     generator=Ranking(long_side=640, prompts=500),
     prior=SpatialPrior(min_area=30, min_side=5, max_aspect=30),
-    budget=50,
+    budget=44,
 )
 PRESETS = {"default": DEFAULT, "paper": PAPER, "quick": QUICK}
