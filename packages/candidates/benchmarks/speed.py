@@ -1,6 +1,6 @@
 """Our generator beside Meta's and transformers', on the same photos in one run.
 
-python packages/candidates/benchmarks/speed.py a.jpg b.jpg c.jpg [--device cuda]
+python packages/candidates/benchmarks/speed.py A.jpg B.jpg C.jpg [--device cuda]
 """
 
 import argparse

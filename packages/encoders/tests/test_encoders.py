@@ -50,6 +50,14 @@ def test_the_cache_keys_on_content_and_settings(make, pictures, tmp_path, monkey
         make("siglip-base", cache=cache, size=32).embed(pictures)
 
 
+def test_a_resized_encoder_has_a_native_twin(make, pictures):
+    small = make("siglip-base", size=32)
+    small.embed(pictures)
+    twin, native = small.at_native_size(), make("siglip-base")
+    assert small.fingerprint != twin.fingerprint == native.fingerprint
+    assert np.array_equal(twin.embed(pictures), native.embed(pictures))
+
+
 def test_other_weights_are_refused_not_filled_at_random(make, weights, pictures, tmp_path):
     for name in NAMES:
         other = "resnet18" if name != "resnet18" else "siglip-base"

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from heritage_core import Kind, Label, Taxonomy, TaxonomyError, find_photos, load_photo
+from heritage_encoders import SiglipEncoder
 from heritage_motif import TAXONOMIES, ZeroShotMotifs, load_taxonomy
 from heritage_motif.cli import main
 from heritage_motif.zero_shot import check_taxonomies
@@ -47,7 +48,7 @@ def test_taxonomies_must_fit_side_by_side():
 
 @pytest.mark.weights
 def test_each_photo_gets_its_own_traditions_labels(real_data):
-    labeller = ZeroShotMotifs()
+    labeller = ZeroShotMotifs(encoder=SiglipEncoder(size=144))
     for folder, expected in (("east_asia", "chinese"), ("field", "european")):
         photos = map(load_photo, find_photos(real_data / folder))
         assert {labeller.taxonomy_for(photo).id for photo in photos} == {expected}

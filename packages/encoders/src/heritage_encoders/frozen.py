@@ -1,5 +1,6 @@
 """What every encoder shares: finding weights, preprocessing, batching and the feature cache."""
 
+import copy
 import json
 import os
 import threading
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -97,6 +98,13 @@ class FrozenEncoder(ABC):
     def fingerprint(self) -> str:
         """Changes with the weights, the preprocessing and the precision."""
         return f"{self.name}@{cache_key(self._weights_key, self.preprocessing)[:12]}"
+
+    def at_native_size(self) -> Self:
+        """This encoder at the side that it was trained on. The two share one loaded network."""
+        twin = copy.copy(self)
+        vars(twin).pop("fingerprint", None)
+        twin.preprocessing = self._preprocessing(None)
+        return twin
 
     def embed(self, pictures: Iterable[PhotoSource]) -> Vectors:
         """One vector for each path, bytes, Pillow image, array or Photo. They are not normalised.

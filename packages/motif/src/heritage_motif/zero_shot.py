@@ -35,7 +35,11 @@ class ZeroShotMotifs:
         self._scenes = None
         if len(self.taxonomies) > 1:
             scenes = [Label(t.id, descriptions=t.scenes) for t in self.taxonomies]
-            self._scenes = ZeroShotClassifier(scenes, self.encoder)
+            # A whole photo needs more pixels than a crop does.
+            sharp = self.encoder
+            if isinstance(sharp, SiglipEncoder):
+                sharp = sharp.at_native_size()
+            self._scenes = ZeroShotClassifier(scenes, sharp)
 
     @property
     def fingerprint(self) -> str:
