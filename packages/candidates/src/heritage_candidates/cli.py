@@ -21,18 +21,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
     parser.add_argument("-o", "--output", required=True, metavar="FILE.json")
     parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
-    parser.add_argument(
-        "--tile", type=int, metavar="PIXELS", help="also search tiles of this side, such as 2048"
-    )
+    add_sam_options(parser)
     parser.add_argument("--budget", type=int, metavar="N", help="about N regions a busy photo")
     for rule in _RULES:
         flag = f"--{rule.replace('_', '-')}"
         parser.add_argument(flag, type=float, metavar="N", help="replaces the preset's")
     parser.add_argument("--no-filter", action="store_true", help="keep every generated mask")
     parser.add_argument("--stock", action="store_true", help="Meta's generator; for --preset paper")
-    parser.add_argument("--sam-weights", metavar="PATH", help="instead of downloading SAM")
     add_compute_options(parser)
     return program.run(argv)
+
+
+def add_sam_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tile", type=int, metavar="PIXELS", help="also search tiles of this side, such as 2048"
+    )
+    parser.add_argument("--sam-weights", metavar="PATH", help="instead of downloading SAM")
 
 
 def _settings(arguments: argparse.Namespace) -> ProposalSettings:

@@ -23,11 +23,6 @@ class Prompts:
         return cls(np.concatenate([single, single], 1), (INSIDE, PADDING))
 
     @classmethod
-    def in_boxes(cls, boxes: ArrayLike) -> "Prompts":
-        """One prompt for each (x1, y1, x2, y2)."""
-        return cls(np.asarray(boxes, np.float64).reshape(-1, 2, 2), (TOP_LEFT, BOTTOM_RIGHT))
-
-    @classmethod
     def on_grid(cls, size: tuple[int, int], columns: int, rows: int) -> "Prompts":
         """One prompt at the centre of each cell of a grid over the picture."""
         x, y = np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows)

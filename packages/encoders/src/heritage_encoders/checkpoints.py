@@ -1,6 +1,5 @@
 """Filling a network from a safetensors file, completely or not at all."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,6 @@ def load_pretrained(model_class: Any, folder: Path) -> "nn.Module":
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    restore_bars: Callable[[], None] = logging.enable_progress_bar if had_bars else lambda: None
     try:
         network, report = model_class.from_pretrained(
             folder,
@@ -30,7 +28,8 @@ def load_pretrained(model_class: Any, folder: Path) -> "nn.Module":
         )
     finally:
         logging.set_verbosity(verbosity)
-        restore_bars()
+        if had_bars:
+            logging.enable_progress_bar()
     if missing := sorted(report["missing_keys"]):
         raise ModelError(
             f"{folder} is not a {model_class.__name__}: its weights lack {missing[0]} "

@@ -19,6 +19,3 @@ class Confusion:
     ) -> "Confusion":
         seen = Counter(pairs)
         return cls(list(rows), list(columns), [[seen[r, c] for c in columns] for r in rows])
-
-    def count(self, true: str, predicted: str) -> int:
-        return self.counts[self.rows.index(true)][self.columns.index(predicted)]

@@ -39,10 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return program.run(argv)
 
 
-def _add_shared_options(parser: argparse.ArgumentParser, output: str) -> None:
-    parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
-    parser.add_argument("-o", "--output", required=True, metavar=output)
-    parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
+def add_zero_shot_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--taxonomy",
         action="append",
@@ -50,6 +47,13 @@ def _add_shared_options(parser: argparse.ArgumentParser, output: str) -> None:
         help=f"default: {' or '.join(TAXONOMIES)}, whichever suits each photo",
     )
     parser.add_argument("--encoder-weights", metavar="DIR", help="instead of downloading SigLIP")
+
+
+def _add_shared_options(parser: argparse.ArgumentParser, output: str) -> None:
+    parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
+    parser.add_argument("-o", "--output", required=True, metavar=output)
+    parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
+    add_zero_shot_options(parser)
     add_compute_options(parser)
 
 

@@ -3,8 +3,10 @@
 import argparse
 from collections.abc import Sequence
 
+from heritage_candidates.cli import add_sam_options
 from heritage_core.commands import CommandLine, add_compute_options, report_skipped
 from heritage_motif import TAXONOMIES
+from heritage_motif.cli import add_zero_shot_options
 from heritage_survey.demo import DEMO_FOLDER, demo_photo, run_demo
 from heritage_survey.pipeline import PRESETS, Pipeline
 from heritage_survey.report import LANGUAGES, ReportOptions
@@ -44,20 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lang", default="en", type=str.lower, choices=LANGUAGES)
     parser.add_argument("--preset", default="default", type=str.lower, choices=PRESETS)
-    parser.add_argument(
-        "--taxonomy",
-        action="append",
-        metavar="NAME|FILE",
-        help=f"default: {' or '.join(TAXONOMIES)}, whichever suits each photo",
-    )
-    parser.add_argument(
-        "--tile", type=int, metavar="PIXELS", help="also search tiles of this side, such as 2048"
-    )
+    add_zero_shot_options(parser)
+    add_sam_options(parser)
     parser.add_argument(
         "--overwrite", action="store_true", help="discard a survey of other settings or photos"
     )
-    parser.add_argument("--sam-weights", metavar="PATH", help="instead of downloading SAM")
-    parser.add_argument("--encoder-weights", metavar="DIR", help="instead of downloading SigLIP")
     add_compute_options(parser)
 
 

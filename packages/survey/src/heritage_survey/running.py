@@ -65,14 +65,13 @@ def run_survey(
         options = replace(options, title=photo_name(source, source))
     stopwatch, processed = Stopwatch(), 0
     with _only_run(folder), SurveyStore(folder, create=True) as store:
-        if conflict := _conflict(store, pipeline, paths):
-            if not overwrite:
-                raise SurveyError(
-                    f"{survey} was made {conflict}; choose another folder, "
-                    "or add --overwrite to discard its findings"
-                )
-            store.start_over(pipeline.settings)
-        elif store.settings() != pipeline.settings:
+        conflict = _conflict(store, pipeline, paths)
+        if conflict and not overwrite:
+            raise SurveyError(
+                f"{survey} was made {conflict}; choose another folder, "
+                "or add --overwrite to discard its findings"
+            )
+        if conflict or store.settings() != pipeline.settings:
             store.start_over(pipeline.settings)
         store.save_terms(pipeline.terms("labels"), pipeline.terms("families"))
         waiting = _catch_up(store, paths)

@@ -28,10 +28,9 @@ def read_yaml(path: Path, encoding: str | None) -> Any:
 def names_in_config(file: Path, config: Any) -> dict[int, str]:
     with reading(f"{file}, names"):
         names = config["names"]
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
         if isinstance(names, str) or not all(isinstance(name, str) for _, name in pairs):
             raise ValueError("it must list one name for each class")
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
         return dict(sorted((int(number), tidy(name)) for number, name in pairs))
 
 
