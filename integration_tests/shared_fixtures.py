@@ -22,6 +22,7 @@ if importlib.util.find_spec("hypothesis"):
 def _session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HERITAGE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HERITAGE_STATE", str(tmp_path_factory.mktemp("state")))
         yield
 
 
@@ -73,6 +74,22 @@ def tiny_weights(tmp_path_factory):
     tokenizer = Tokenizer(words)
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.save(str(folders["siglip-base"] / "tokenizer.json"))
+
+    # The shipped starters need these two as wide as the real ones.
+    wide = small | {"hidden_size": 768}
+    text = small | {"projection_size": 768, "vocab_size": 8, "bos_token_id": 0, "eos_token_id": 1}
+    config = transformers.SiglipConfig(text_config=text, vision_config=wide | {"image_size": 64})
+    networks = {
+        "dinov2-base": transformers.Dinov2WithRegistersModel(
+            transformers.Dinov2WithRegistersConfig(**wide, mlp_ratio=1)
+        ),
+        "siglip2-base": transformers.SiglipModel(config),
+    }
+    for (name, network), like in zip(
+        networks.items(), ("dinov2-small", "siglip-base"), strict=True
+    ):
+        folders[name] = shutil.copytree(folders[like], root / name)
+        network.save_pretrained(folders[name])
 
     folders["resnet18"].mkdir()
     network = timm.create_model("resnet18")

@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from heritage_core import DatasetError, OutputError
+from heritage_core import CocoWriter, DatasetError, OutputError, Region
 from heritage_eval import score_hit_rates, write_blind_review
 from heritage_eval.cli import main
+from heritage_eval.hit_rate import _comparisons
 
 
 @pytest.fixture
@@ -114,3 +117,40 @@ def test_verdicts_must_fit_the_key(tmp_path):
         score_hit_rates(key, files * 2)
     with pytest.raises(DatasetError, match="another review"):
         score_hit_rates(*write_verdicts(tmp_path, {"x": {"a": 1, "b": 1}}, "other"))
+
+
+def test_holm_multiplies_the_least_p_by_the_number_of_pairs():
+    hits = {name: np.arange(20) < count for name, count in (("a", 12), ("b", 6), ("c", 2))}
+    adjusted = [pair.adjusted_p for pair in _comparisons(hits)]
+    assert adjusted == pytest.approx([2 * 2 / 2**6, 3 * 2 / 2**10, 2 / 2**4])
+
+
+def test_two_tabs_add_up_and_a_second_rater_starts_anew(review, page):
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto(review[0].page.as_uri())
+        tab.fill("#rater", "first")
+        tab.keyboard.press("Enter")
+    judge(page, 2)
+    for key in ("ArrowRight", "ArrowRight", "h"):
+        other.keyboard.press(key)
+    page.get_by_text("3 judged").wait_for()
+    page.fill("#rater", "second")
+    page.keyboard.press("Enter")
+    page.get_by_text("0 judged").wait_for()
+    page.fill("#rater", "first")
+    page.keyboard.press("Enter")
+    page.get_by_text("3 judged").wait_for()
+
+
+def test_a_whole_photos_label_draws_no_frame(tmp_path):
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (100, 100)).save(tmp_path / "photos/a.png")
+    writer = CocoWriter()
+    writer.add_image("a.png", 100, 100)
+    writer.add_annotation(Region((0, 0, 100, 100)), "chinese", kind="style")
+    writer.add_annotation(Region((10, 10, 20, 20)), "lotus", kind="motif")
+    writer.save(tmp_path / "a.json")
+    methods = dict.fromkeys("ab", tmp_path / "a.json")
+    text = write_blind_review(tmp_path / "photos", methods, tmp_path / "a.html").page.read_text()
+    assert "[[100,100,100,100]]" in text.replace(" ", "")

@@ -6,9 +6,12 @@ from scipy.stats import binom
 
 from heritage_core import Label, Reason, SettingsError, Status
 from heritage_eval import accuracy_difference
+from heritage_eval.intervals import bootstrap
 from heritage_eval.trust import (
     Examples,
+    Gate,
     Head,
+    Reading,
     Standardiser,
     TrustedHead,
     calibrate,
@@ -16,10 +19,12 @@ from heritage_eval.trust import (
     deal_folds,
     error_bound,
     fit_scaling,
+    group_bound,
     out_of_fold,
     softmax,
     sweep_thresholds,
 )
+from heritage_eval.trust.calibrating import limit_distances
 
 LABELS = [Label("lotus"), Label("bat"), Label("deer"), Label("plain", background=True)]
 
@@ -34,7 +39,7 @@ def test_forty_five_right_answers_are_the_least_evidence():
         return choose_threshold(np.full(count, 0.9), np.ones(count, bool), range(count))
 
     assert (choose(44).score, choose(45).score) == (None, 0.9)
-    assert choose(15).shortfall == pytest.approx(77 / 15, rel=0.1)
+    assert choose(15).shortfall == pytest.approx(45 / 15, rel=0.1)
 
 
 def test_the_true_error_rarely_exceeds_the_target():
@@ -45,14 +50,78 @@ def test_the_true_error_rarely_exceeds_the_target():
         chosen = choose_threshold(scores, random.random(2000) < scores, range(2000))
         errors.append(0 if chosen.score is None else (1 - chosen.score) / 2)
     assert np.mean(np.array(errors) > 0.05) <= 0.15
-    assert np.median(errors) > 0.03
+    assert np.median(errors) > 0.02
 
 
 def test_errors_that_bunch_in_a_group_are_less_evidence():
     scores, correct = np.full(1000, 0.9), np.arange(1000) >= 30
-    assert choose_threshold(scores, correct, np.arange(1000) % 10).score == 0.9
-    assert choose_threshold(scores, correct, np.arange(1000) // 100).score is None
-    assert choose_threshold(scores, np.ones(1000, bool), ["one wall"] * 1000).score is None
+    assert choose_threshold(scores, correct, np.arange(1000) % 100).score is None
+    correct[10:] = True
+    assert choose_threshold(scores, correct, np.arange(1000) % 70).score == 0.9
+    assert choose_threshold(scores, correct, np.arange(1000) // 5 % 70).bound > 0.04
+
+
+def test_a_few_buildings_speak_only_for_themselves():
+    chosen = choose_threshold(np.full(1000, 0.9), np.ones(1000, bool), np.arange(1000) % 10)
+    assert (chosen.score, chosen.local_score) == (None, 0.9)
+    assert chosen.shortfall == pytest.approx(4.5, rel=0.1)
+
+
+@pytest.mark.parametrize(("errors", "count"), [(0, 45), (3, 100), (20, 60)])
+def test_groups_that_are_all_right_or_all_wrong_are_a_binomial(errors, count):
+    rates = 1.0 * (np.arange(count) < errors)
+    assert group_bound(rates) == pytest.approx(error_bound(errors, count))
+
+
+def simulated(rates, buildings, runs=100):
+    random = np.random.default_rng(0)
+    for _ in range(runs):
+        groups = np.repeat(np.arange(buildings), random.integers(10, 61, buildings))
+        correct = random.random(len(groups)) >= rates(random, buildings)[groups]
+        yield random.uniform(0.5, 1, len(groups)), correct, groups
+
+
+def clustered(random, count):
+    return 0.5 * (random.random(count) < 0.2)
+
+
+@pytest.mark.parametrize("buildings", [2, 10, 30, 60, 200])
+@pytest.mark.parametrize("rates", [clustered, lambda _, count: np.full(count, 0.055)])
+def test_a_false_certificate_is_rare(rates, buildings):
+    chosen = [choose_threshold(*run).score for run in simulated(rates, buildings)]
+    assert np.mean([score is not None for score in chosen]) <= 0.1
+
+
+def test_one_error_in_a_hundred_on_eighty_buildings_is_certified():
+    chosen = [choose_threshold(*run) for run in simulated(lambda _, n: np.full(n, 0.01), 80)]
+    assert np.mean([threshold.score is not None for threshold in chosen]) >= 0.9
+
+
+@pytest.mark.parametrize("buildings", [2, 5])
+def test_intervals_from_a_few_groups_cover(buildings):
+    covered = []
+    for _, correct, groups in simulated(clustered, buildings, 40):
+        found = bootstrap(lambda w, x=correct: {"": w @ x / w.sum()}, groups)[""]
+        covered.append(found.low <= 0.9 <= found.high)
+    assert np.mean(covered) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("distance", "evidence", "status"),
+    [(0.1, 1, "accepted"), (0.5, 1, "suggested"), (0.1, 0, "suggested"), (0.9, 1, "rejected")],
+)
+def test_a_sure_score_still_needs_nearness_and_evidence(distance, evidence, status):
+    gate = Gate(accept=0.8, near=0.3, far=0.7, least_evidence=0.5)
+    assert gate.judge(Reading(LABELS[0], 0.99, 0.99, distance, evidence)).status == status
+
+
+def test_the_fewer_the_groups_the_later_a_picture_is_unfamiliar():
+    def far(groups):
+        distances = np.repeat(np.linspace(0.2, 0.3, groups), 600 // groups)
+        readings = [Reading(LABELS[0], 1, 1, distance, 0) for distance in distances]
+        return limit_distances(Gate(), readings, distances.tolist()).far
+
+    assert far(2) > far(5) > far(60) == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_percentage_is_not_a_share():
@@ -95,7 +164,7 @@ def clusters(counts, seed, noise=1.0):
     centres = np.random.default_rng(99).normal(0, 0.5, (8, 64))
     labels = np.repeat(np.arange(len(counts)), counts)
     vectors = centres[labels] + np.random.default_rng(seed).normal(0, noise, (len(labels), 64))
-    return Examples(vectors.astype(np.float32), labels, (np.arange(len(labels)) % 40).astype(str))
+    return Examples(vectors.astype(np.float32), labels, (np.arange(len(labels)) % 150).astype(str))
 
 
 def nearest_mean(examples):
@@ -149,6 +218,7 @@ def test_one_group_proves_nothing():
     head, record = trained(Examples(examples.vectors, examples.labels, np.full(400, "one house")))
     assert {j.status for j in head.judge(examples.vectors[:300])} == {Status.SUGGESTED}
     assert "other buildings" in record.advice()[0]
+    assert not any(support.can_be_accepted for support in record.classes.values())
 
 
 def test_a_saved_head_judges_the_same(tmp_path):

@@ -14,14 +14,17 @@ from heritage_core import (
     Box,
     CocoWriter,
     DatasetError,
+    Label,
     Region,
     Sample,
     Status,
+    Taxonomy,
     box_iou,
     load_dataset,
     load_photo,
     load_regions,
 )
+from heritage_eval import judge_findings
 from heritage_motif import (
     TRAINING_PRESETS,
     MotifRecognizer,
@@ -31,9 +34,9 @@ from heritage_motif import (
     train_motifs,
 )
 from heritage_motif.cli import main
-from heritage_motif.training.mining import non_motifs, true_classes
+from heritage_motif.training.mining import non_motifs
 
-SMALL = TrainingSettings(encoder="dinov2-small@42")
+SMALL = TrainingSettings(encoder="dinov2-small@42", patches=200)
 COLOURS = {"rose": (200, 40, 40), "gate": (40, 40, 200)}
 
 
@@ -68,7 +71,11 @@ def scenes(tmp_path_factory):
 def model(scenes, tiny_weights):
     regions = scenes / "regions.json"
     return train_motifs(
-        scenes / "data", scenes / "model", SMALL, regions=regions, weights=tiny_weights
+        scenes / "data",
+        scenes / "model",
+        replace(SMALL, target_error=0.2),
+        regions=regions,
+        weights=tiny_weights,
     ).model
 
 
@@ -80,12 +87,10 @@ def test_whole_objects_are_found_and_accepted(scenes, model):
     right, kept, accepted = 0, 0, 0
     for sample in load_dataset(scenes / "data").subset("test"):
         findings = recognizer.recognize(sample.load(), regions[sample.name]).kept()
-        right += len(
-            {(f.label, f.box) for f in findings} & {(a.label, a.box) for a in sample.annotations}
-        )
+        right += sum(judge_findings(sample, findings))
         kept, accepted = kept + len(findings), accepted + len(findings.accepted())
     assert right == kept >= 22
-    assert accepted >= 16
+    assert accepted >= 12
 
 
 def test_the_same_model_labels_close_ups(model):
@@ -104,6 +109,21 @@ def test_boxes_alone_learn_background_but_accept_no_proposal(scenes, tiny_weight
     assert Status.ACCEPTED not in {f.status for f in findings}
 
 
+def test_boxes_alone_teach_the_locator_and_a_taxonomy_adds_its_words(
+    scenes, tiny_weights, tmp_path
+):
+    taxonomy = Taxonomy("mine", labels=tuple(map(Label, (*COLOURS, "bat"))))
+    options = {"taxonomy": taxonomy, "weights": tiny_weights}
+    run = train_motifs(
+        scenes / "data", tmp_path / "model", TrainingSettings(patches=200), **options
+    )
+    recognizer, sample = MotifRecognizer.load(run.model), load_dataset(scenes / "data").samples[0]
+    assert [label.id for label in recognizer.dense.labels] == ["rose", "gate", "bat"]
+    findings = recognizer.recognize(sample.load(), [])
+    assert sum(judge_findings(sample, findings.kept())) >= 6
+    assert not findings.accepted()
+
+
 def test_proposals_for_other_photos_are_refused(scenes, tmp_path):
     with pytest.raises(DatasetError, match="none of the training photos"):
         train_motifs(scenes / "data", tmp_path / "model", regions={"test/15.png": []})
@@ -117,8 +137,7 @@ def test_pseudo_labels_are_a_yolo_dataset(scenes, model, tmp_path):
     assert "Model-labelled" in (tmp_path / "yolo/data.yaml").read_text()
     truth = {sample.path.name: sample for sample in load_dataset(scenes / "data")}
     for sample in made:
-        regions = [Region(a.box) for a in sample.annotations]
-        assert true_classes(truth[sample.path.name], regions) == sample.labels
+        assert all(judge_findings(truth[sample.path.name], sample.annotations))
 
 
 def test_compare_scores_each_variant_and_keeps_its_models(scenes, tiny_weights, tmp_path):

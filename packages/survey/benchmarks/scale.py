@@ -1,101 +1,115 @@
-"""Time and memory of a run with cheap stand-in models, and of the pages and searches after it.
+"""Time, memory and disk of a large survey, made by copying the records of a real one.
 
-python packages/survey/benchmarks/scale.py 1000 --ray
-python packages/survey/benchmarks/scale.py 10000 --ray
+Each copy has new names, digests and ids, and the real regions, masks, vectors and findings. Its
+pictures are links. Each job runs in a process of its own, whose peak memory is shown.
+
+python packages/survey/benchmarks/scale.py survey/ 3000 [--only report search]
 """
 
 import argparse
-import resource
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-from playwright.sync_api import sync_playwright
+from heritage_survey import Inventory, ReviewQueue, SurveyStore
+from heritage_survey.pictures import folder_of
 
-from heritage_core import FunctionClassifier, FunctionProposer
-from heritage_motif import MotifRecognizer, MotifSettings
-from heritage_survey import (
-    Describer,
-    Inventory,
-    Pipeline,
-    RayWorkers,
-    SurveySearch,
-    review_survey,
-    run_survey,
-)
-
-CELLS = [(x, y, x + 32, y + 32) for x in range(0, 160, 32) for y in (0, 32)]
+COMMAND = "import sys; from heritage_survey.cli import main; sys.exit(main())"
+REPORT = "import sys; from heritage_survey import *; write_report(Inventory(sys.argv[1]))"
 
 
-class Projection:
-    """As wide as SigLIP."""
+def multiply(source: Path, survey: Path, count: int) -> None:
+    survey.mkdir()
+    shutil.copy(source / "survey.sqlite", survey)
+    (survey / "pictures").mkdir()
+    with SurveyStore(survey) as store, store.db.transaction():
+        db, real = store.db, [file.digest for file in store.files().values() if file.digest]
+        tables = ("photos", "findings", "region_sets")
+        rows = {
+            (t, d): db.run(f"SELECT * FROM {t} WHERE digest = ?", d) for t in tables for d in real
+        }
+        for table in (*tables, "files"):
+            db.run(f"DELETE FROM {table}")
+        for number in range(count):
+            old, new = real[number % len(real)], sha256(str(number).encode()).hexdigest()
+            ids = db.new_ids(len(found := rows["findings", old]))
+            db.insert("findings", [(new, *r[1:-1], n) for r, n in zip(found, ids, strict=True)])
+            for table in ("photos", "region_sets"):
+                db.insert(table, [(new, *row[1:]) for row in rows[table, old]])
+            db.insert("files", [(f"house {number // 20}/{number}.jpg", "1", new, None, False)])
+            shutil.copytree(folder_of(source, old), folder_of(survey, new), copy_function=os.link)
+        regions = sum(
+            len(store.regions_of(sha256(b"%d" % n).hexdigest()).regions) for n in range(30)
+        )
+    size = (survey / "survey.sqlite").stat().st_size / count / 1000
+    print(f"{count} photos, {regions / 30:.0f} regions and {size:.0f} KB of store each", flush=True)
 
-    def __init__(self):
-        self.weights = np.random.default_rng(0).normal(size=(12, 768)).astype(np.float32)
 
-    def embed(self, crops):
-        return (
-            np.array([crop[:2, :2].ravel() for crop in crops], np.float32) / 255 - 0.5
-        ) @ self.weights
-
-
-def make_pipeline():
-    classifier = FunctionClassifier(
-        lambda crops: [(c[9, 9] + 1.0) / (c[9, 9].sum() + 3) for c in crops], "abc"
-    )
-    recognizer = MotifRecognizer(classifier, settings=MotifSettings(whole_frame=False))
-    return Pipeline(FunctionProposer(lambda _: CELLS), recognizer, (), Describer(Projection()))
+def measure(what: str, code: str, *arguments: object) -> None:
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], stdout=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, peak = time.perf_counter() - start, usage.ru_maxrss / 1000
+    print(f"{what}: {seconds:.1f} s, {peak:.0f} MB" + " FAILED" * bool(status), flush=True)
 
 
-@contextmanager
-def timed(what):
-    start = time.perf_counter()
-    yield
-    print(f"{what}: {time.perf_counter() - start:.2f} s", flush=True)
+def teach(survey: Path) -> None:
+    """With 400 verdicts, while a person goes on giving one every half second."""
+    with Inventory(survey) as inventory:
+        entries = [item.entry for item in ReviewQueue(inventory).take(400)]
+        inventory.confirm(entry for entry in entries if (entry.score or 0) > 0.6)
+        inventory.dismiss(entry for entry in entries if (entry.score or 0) <= 0.6)
+        job = ("teach", COMMAND, "teach", survey, "--no-model")
+        (teaching := threading.Thread(target=measure, args=job)).start()
+        waits = []
+        while teaching.is_alive():
+            start = time.perf_counter()
+            inventory.confirm(entries[:1])
+            waits.append(time.perf_counter() - start)
+            time.sleep(0.5)
+        print(f"longest wait of a verdict meanwhile: {max(waits):.2f} s")
 
 
-def time_pages(survey):
+def open_report(survey: Path) -> None:
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        with timed("report opens"):
-            page.goto((survey / "report.html").as_uri())
-            page.wait_for_selector(".crop")
         start = time.perf_counter()
-        with review_survey(survey) as address:
-            print(f"review starts: {time.perf_counter() - start:.2f} s")
-            with timed("review page opens"):
-                page.goto(address)
-                page.wait_for_selector("#counts:has-text('Verdicts: 0')")
-            with timed("a verdict"):
-                page.keyboard.press("c")
-                page.wait_for_selector(".card.confirmed")
+        page.goto((survey / "report.html").as_uri(), wait_until="domcontentloaded")
+        page.wait_for_selector(".crop")
+        print(f"the report opens: {time.perf_counter() - start:.1f} s")
 
 
-def main():
+def main() -> None:
+    exports = ("csv", "xlsx", "coco", "register", "iiif")
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("survey", type=Path)
     parser.add_argument("photos", type=int)
-    parser.add_argument("--ray", action="store_true")
+    parser.add_argument(
+        "--only", nargs="+", choices=("report", "open", "search", *exports, "teach")
+    )
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        work, random = Path(temporary), np.random.default_rng(0)
-        for number in range(arguments.photos):
-            (folder := work / "photos" / f"house {number // 20}").mkdir(parents=True, exist_ok=True)
-            picture = Image.fromarray(random.integers(0, 256, (4, 10, 3), np.uint8))
-            picture.resize((160, 64)).save(folder / f"{number}.jpg")
-        workers = RayWorkers(make_pipeline, count=1) if arguments.ray else make_pipeline()
-        with timed(f"run of {arguments.photos} photos"):
-            run_survey(work / "photos", work / "survey", workers, remember=False)
-        print(f"peak of the writer: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
-        with Inventory(work / "survey") as inventory:
-            with timed("reading the vectors"):
-                search = SurveySearch(inventory, Projection())
-            with timed(f"search of {len(search)} regions"):
-                search.by_picture(work / "photos/house 0/0.jpg", 48)
-        time_pages(work / "survey")
+    with tempfile.TemporaryDirectory(dir=arguments.survey.parent) as temporary:
+        multiply(arguments.survey, survey := Path(temporary, "survey"), arguments.photos)
+        box = ",".join(map(str, Inventory(survey).entries("house 0/0.jpg")[0].box))
+        for job in arguments.only or ("report", "open", "search", *exports, "teach"):
+            if job == "report":
+                measure(job, REPORT, survey)
+            elif job == "search":
+                measure(job, COMMAND, job, survey, "--like", "house 0/0.jpg", "--box", box)
+            elif job in exports:
+                options = ["--include", "suggested", "--base-url", "https://example.org"]
+                output = Path(temporary, f"export.{job}")
+                measure(job, COMMAND, "export", survey, "--format", job, "-o", output, *options)
+            else:
+                (teach if job == "teach" else open_report)(survey)
 
 
 if __name__ == "__main__":

@@ -44,8 +44,7 @@ def main() -> None:
             pipeline = Pipeline.from_preset(preset, precision=arguments.precision)
             # Loading networks and reading the taxonomies happen once for thousands of photos.
             pipeline.find(Photo(np.ascontiguousarray(picture[::-8, ::8])))
-            for classifier in pipeline.recognizer.classifier.classifiers:
-                classifier.classify([picture[:8, :8]])
+            pipeline.profile()
             start = time.perf_counter()
             run = run_survey(arguments.photos, arguments.output / preset, pipeline)
             each = (time.perf_counter() - start) / run.processed

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -54,13 +55,15 @@ def test_coco(export):
     )
     assert (coco.anns[1]["bbox"], coco.annToMask(coco.anns[1]).sum()) == ([0, 0, 40, 60], 2400)
     assert len({a["object_id"] for a in found}) == 3
-    assert len(COCO(export("coco", "all.json", include=["suggested"])).anns) == 8
+    assert coco.imgs[1]["possible"] == ["wall"]
+    every = COCO(export("coco", "all.json", include=["suggested"]))
+    assert [every.annToMask(a).sum() for a in every.anns.values()] == [2400] * 8
 
 
 def test_yolo(export):
     from supervision import DetectionDataset
 
-    folder, boxes = export("yolo", "yolo"), []
+    folder, boxes = export("yolo", "yolo", partly_checked=True), []
     for split in ("train", "val"):
         paths = (folder / "images" / split, folder / "labels" / split, folder / "data.yaml")
         for _, _, found in DetectionDataset.from_yolo(*map(str, paths)):
@@ -71,11 +74,44 @@ def test_yolo(export):
     assert set(load_dataset(folder).classes) == {"lotus", FORMULA}
 
 
+def test_yolo_takes_only_photos_that_were_checked_whole(export, caplog):
+    folder = export("yolo", "yolo")
+    ((box,),) = json.loads((folder / "boxes.json").read_text()).values()
+    assert box["photo"] == "east/house 2/a.png"
+    assert "Left out: 3 photos" in caplog.text
+    assert "val: images/train" in (folder / "data.yaml").read_text(encoding="utf-8")
+    with pytest.raises(SurveyError, match="unchecked suggestions"):
+        export("yolo", "west", place="西")
+
+
+def test_a_long_register_comes_in_parts(export, monkeypatch, tmp_path):
+    for size, parts in ((3, [3, 3, 1]), (4, [4, 3])):
+        monkeypatch.setattr("heritage_survey.exports.register.OBJECTS_A_PART", size)
+        export("register", "r.html", overwrite=True)
+        pages = sorted(tmp_path.glob("r*.html"), key=lambda path: path.stem)
+        assert [page.read_text(encoding="utf-8").count("<figure") for page in pages] == parts
+
+
+def test_a_full_disk_stops_the_workbook_in_one_line(export, surveyed, tmp_path):
+    pytest.importorskip("resource")
+    code = (
+        "import resource, sys; from heritage_survey.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); sys.exit(main())"
+    )
+    options = ["export", surveyed, "--format", "xlsx", "-o", tmp_path / "a.xlsx"]
+    done = subprocess.run([sys.executable, "-Bc", code, *options], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert "a.xlsx: cannot be written" in done.stderr
+
+
 def test_class_folders(export):
     from torchvision.datasets import ImageFolder
 
     folder = export("folders", "crops")
-    assert sum(len(ImageFolder(folder / split)) for split in ("train", "val")) == 4
+    assert (len(ImageFolder(folder / "train")), (folder / "val").exists()) == (4, False)
+    assert "too few buildings to split" in (folder / "about.txt").read_text()
+    whole = export("folders", "lotuses", place="east")
+    assert [ImageFolder(whole / split).classes for split in ("train", "val")] == [["lotus"]] * 2
     rows = table(folder / "labels.csv")
     assert tally((r["label"].lstrip("'"), r["source"], r["status"]) for r in rows) == SURE
 
@@ -163,6 +199,7 @@ def test_iiif_points_at_its_pictures_and_boxes(export):
         "Lotus",
         "status: accepted",
         "source: model",
+        "object: 1",
     ]
 
 

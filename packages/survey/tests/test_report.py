@@ -94,14 +94,14 @@ def test_the_report_opens_during_a_run(photos, tmp_path, make_pipeline, page, mo
 
     def look_then_propose(photo):
         page.goto((tmp_path / "survey/report.html").as_uri())
-        seen.append((headline(page)[-1], page.is_visible("#running")))
+        seen.append((headline(page)[-1], page.is_visible("#notices")))
         return propose(photo)
 
     pipeline.proposer.propose = look_then_propose
     run_survey(photos, tmp_path / "survey", pipeline)
     assert seen == [(count, True) for count in range(5)]
     page.reload()
-    assert not page.is_visible("#running")
+    assert not page.is_visible("#notices")
 
 
 @pytest.mark.parametrize(

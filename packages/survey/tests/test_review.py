@@ -1,6 +1,7 @@
 import json
 import sys
 from http.client import HTTPConnection
+from queue import SimpleQueue
 from urllib.parse import urlsplit
 
 import pytest
@@ -106,9 +107,27 @@ def fetch(address, path, body=None, **headers):
     headers = {"Content-Type": "application/json"} | {
         k.replace("_", "-"): v for k, v in headers.items()
     }
-    connection.request("GET" if body is None else "POST", path, body, headers)
+    connection.request(
+        "GET" if body is None else "POST", urlsplit(address).path + path[1:], body, headers
+    )
     response = connection.getresponse()
     return response.status, response.read()
+
+
+def test_the_port_alone_opens_nothing(address):
+    root = address.removesuffix(urlsplit(address).path)
+    for guess in (f"{root}/", f"{root}/{'x' * 32}/", f"{address[:-2]}/"):
+        for path, body in (("/", None), ("/report.html", None), ("/api/undo", "{}")):
+            assert fetch(guess, path, body)[0] == 403
+
+
+def test_the_browser_gets_an_address_that_works_once(surveyed, monkeypatch):
+    opened = SimpleQueue()
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    with review_survey(surveyed, open_browser=True) as address:
+        ticket = opened.get(timeout=10)
+        assert ticket != address
+        assert [fetch(ticket, "/")[0] for _ in range(2)] == [303, 403]
 
 
 def test_strangers_are_refused(address, surveyed):

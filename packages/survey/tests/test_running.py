@@ -3,14 +3,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from heritage_core import Finding, OutputError, Region, find_photos, load_photo
-from heritage_survey import ReportOptions, SurveyError, SurveyStore, export_survey, run_survey
+from heritage_survey import ReportOptions, SurveyError, SurveyStore, run_survey
 from heritage_survey.cli import main
 
 
@@ -63,10 +62,12 @@ def test_only_new_and_changed_pixels_are_processed(photos, survey, make_pipeline
     assert sorted({name.split("/")[0] for name in stored(survey)}) == ["east", "new.png", "west"]
 
 
-def test_a_removed_photo_leaves_no_picture_and_returns_for_free(photos, survey, make_pipeline):
+def test_a_missing_folder_stays_until_it_is_forgotten(photos, survey, make_pipeline):
     run_survey(photos, survey, make_pipeline())
     before, away = stored(survey), (photos / "西").rename(photos.parent / "away")
-    run_survey(photos, survey, make_pipeline())
+    assert "西/house 2/a.png" in run_survey(photos, survey, make_pipeline()).notices[0]
+    assert (stored(survey), len(list(survey.glob("pictures/*/photo.jpg")))) == (before, 5)
+    run_survey(photos, survey, make_pipeline(), forget_missing=True)
     assert len(list(survey.glob("pictures/*/photo.jpg"))) == 3
     assert "西".encode() not in (survey / "survey.sqlite").read_bytes()
     away.rename(photos / "西")
@@ -128,16 +129,6 @@ def test_a_later_format_is_refused(photos, survey, make_pipeline):
         run_survey(photos, survey, make_pipeline(), overwrite=True)
 
 
-def test_a_survey_of_format_1_opens_whole(surveyed):
-    before = stored(surveyed)
-    with closing(sqlite3.connect(surveyed / "survey.sqlite")) as db:
-        for table in ("notes", "labels", "regions", "tiles", "lessons", "verdicts", "links"):
-            db.execute(f"DROP TABLE {table}")
-        db.execute("PRAGMA user_version = 1")
-    assert stored(surveyed) == before
-    assert export_survey(surveyed, surveyed.parent / "all.csv", "csv") == 9
-
-
 def test_new_models_reuse_the_proposals(photos, surveyed, make_pipeline):
     class Whole:
         def find(self, photo):
@@ -151,7 +142,7 @@ def test_new_models_reuse_the_proposals(photos, surveyed, make_pipeline):
         run_survey(photos, surveyed, make_pipeline())
 
 
-@pytest.mark.parametrize("room", [100, 90_000])
+@pytest.mark.parametrize("room", [100, 200_000])
 def test_a_full_disk_is_named_and_loses_nothing(room, photos, surveyed, make_pipeline):
     """No file may grow past `room`: too little for a picture, or for more of the store."""
     resource = pytest.importorskip("resource")

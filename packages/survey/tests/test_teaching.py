@@ -27,7 +27,7 @@ def write_photos(folder, numbers):
     truth = {}
     for number in numbers:
         random, picture = np.random.default_rng(number), Image.new("RGB", (240, 40))
-        name = f"house {number % 5}/{number}.png"
+        name = f"house {number}/{number}.png"
         for cell in CELLS:
             truth[name, cell] = label = list(COLOURS)[random.integers(3)]
             picture.paste(tuple(random.normal(COLOURS[label], 6).astype(int).tolist()), cell)
@@ -54,7 +54,7 @@ def outcome(survey, truth):
 
 @pytest.fixture
 def walls(tmp_path, make_pipeline):
-    truth, stand_in = write_photos(tmp_path / "walls", range(40)), make_pipeline()
+    truth, stand_in = write_photos(tmp_path / "walls", range(100)), make_pipeline()
     pipeline = Pipeline(
         FunctionProposer(lambda _: CELLS), stand_in.recognizer, (), stand_in.describer
     )
@@ -71,7 +71,7 @@ def test_teaching_needs_no_photo_and_labels_later_ones_too(walls, tmp_path):
     right, statuses = outcome(survey, truth)
     assert (right > 0.95, statuses) == (True, {"suggested", "rejected"})
 
-    later = write_photos(tmp_path / "away", range(40, 45))
+    later = write_photos(tmp_path / "away", range(100, 105))
     assert run_survey(tmp_path / "away", survey, pipeline).processed == 5
     assert outcome(survey, later)[0] > 0.95
 
@@ -79,7 +79,7 @@ def test_teaching_needs_no_photo_and_labels_later_ones_too(walls, tmp_path):
 @pytest.mark.parametrize(("order", "is_accepted"), [("random", True), ("score", False)])
 def test_only_verdicts_drawn_by_lot_lead_to_acceptance(walls, order, is_accepted):
     survey, truth, _ = walls
-    review(survey, truth, 200, order)
+    review(survey, truth, 400, order)
     teach_survey(survey, save_models=False)
     assert ("accepted" in outcome(survey, truth)[1]) == is_accepted
 

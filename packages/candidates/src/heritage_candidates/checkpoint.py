@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heritage_core import ModelError
+from heritage_core.errors import is_out_of_memory
 from heritage_core.weights import fetch_weights
 
 if TYPE_CHECKING:
@@ -71,6 +72,8 @@ def load_sam(weights: str | os.PathLike[str] | None = None) -> "Sam":
             tensors = {_rename(name): tensor for name, tensor in tensors.items()}
         sam.load_state_dict(tensors)
     except Exception as error:  # Each reader has its own errors for a wrong or damaged file.
+        if is_out_of_memory(error):
+            raise
         raise ModelError(
             f"{path} does not hold SAM ViT-B weights; give sam_vit_b_01ec64.pth "
             f"or the model.safetensors of {SAM_REPOSITORY}"

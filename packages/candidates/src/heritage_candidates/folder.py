@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from heritage_candidates.proposer import SamProposer
 from heritage_core import CocoWriter, PhotoError, load_photos, name_photos
 from heritage_core.commands import progress
+from heritage_core.errors import working_on
 from heritage_core.outputs import check_output_file
 
 
@@ -33,7 +34,12 @@ def propose_folder(
     writer, counts = CocoWriter(), Counter[str]()
     skipped: list[PhotoError] = []
     for photo in load_photos(progress(paths.items(), show=show_progress), skipped.append):
-        proposals = proposer.propose(photo)
+        try:
+            with working_on(photo.name):
+                proposals = proposer.propose(photo)
+        except PhotoError as error:
+            skipped.append(error)
+            continue
         writer.add_regions(photo, proposals, counts=proposals.counts)
         counts.update(proposals.counts)
     writer.save(output)

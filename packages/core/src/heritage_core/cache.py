@@ -7,7 +7,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,10 @@ class ArrayCache:
             with self._transaction() as db:
                 for key in keys:
                     for (data,) in db.execute("SELECT data FROM arrays WHERE key = ?", (key,)):
-                        found[key] = np.load(io.BytesIO(data), allow_pickle=False)
+                        with suppress(EOFError, ValueError):  # It will be computed and replaced.
+                            found[key] = np.load(io.BytesIO(data), allow_pickle=False)
                         db.execute("REPLACE INTO uses VALUES (?, ?)", (key, time.time_ns()))
-        except (OSError, ValueError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error) as error:
             self._warn(error)
         return found
 
@@ -92,6 +93,11 @@ class ArrayCache:
             db.execute("DELETE FROM uses WHERE key = ?", oldest)
 
     def _warn(self, error: Exception) -> None:
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            logger.warning("The cache %s is damaged, so it starts anew.", self.path)
+            with suppress(OSError):
+                self.path.unlink()
+                return
         if not self._warned:
             logger.warning("Going on without the cache %s (%s).", self.path, error)
         self._warned = True

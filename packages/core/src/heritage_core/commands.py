@@ -5,14 +5,16 @@ import io
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn, TypeAlias, TypeVar
 
 from heritage_core.compute import PRECISIONS
-from heritage_core.errors import HeritageError
+from heritage_core.errors import HeritageError, is_out_of_memory
 from heritage_core.weights import WEIGHTS_VARIABLE
 
-EXIT_OK, EXIT_SOME_PHOTOS_FAILED, EXIT_ERROR, EXIT_INTERRUPTED = 0, 1, 2, 130
+EXIT_OK, EXIT_SOME_PHOTOS_FAILED, EXIT_ERROR, EXIT_BUG = 0, 1, 2, 70
+EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 130, 141
 
 Handler: TypeAlias = Callable[[argparse.Namespace], int]
 T = TypeVar("T")
@@ -59,13 +61,36 @@ class CommandLine:
             os.environ[WEIGHTS_VARIABLE] = os.path.abspath(folder)  # noqa: PTH100
         logging.basicConfig(format="%(message)s")
         try:
-            return int(arguments.handler(arguments))
-        except HeritageError as error:
-            print("error:", *str(error).splitlines(), file=sys.stderr)
-            return EXIT_ERROR
+            status = int(arguments.handler(arguments))
+            sys.stdout.flush()
         except KeyboardInterrupt:
             print("interrupted", file=sys.stderr)
             return EXIT_INTERRUPTED
+        except Exception as error:
+            return _explain(error)
+        return status
+
+
+def _explain(error: Exception) -> int:
+    """Print why a command failed, and return its exit status. Only a bug gets a traceback."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, BrokenPipeError):
+        cause = cause.__cause__
+    if cause:  # The reader has all that it wanted. Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_CLOSED_PIPE
+    if isinstance(error, HeritageError):
+        message = str(error)
+    elif is_out_of_memory(error):
+        message = "there is not enough memory; close other programs, or choose another --device"
+    elif isinstance(error, OSError):
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    else:
+        traceback.print_exception(error)
+        print("error: this is a fault of the program; please report it", file=sys.stderr)
+        return EXIT_BUG
+    print("error:", *message.splitlines(), file=sys.stderr)
+    return EXIT_ERROR
 
 
 def add_compute_options(parser: argparse.ArgumentParser) -> None:

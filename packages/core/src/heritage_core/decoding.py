@@ -8,7 +8,7 @@ from typing import IO
 import pillow_heif
 from PIL import Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
-from heritage_core.errors import PhotoError
+from heritage_core.errors import NO_MEMORY, PhotoError
 from heritage_core.formats import OTHER_ADVICE, PILLOW_FORMATS, RAW_ADVICE
 
 MAX_PIXELS = 300_000_000
@@ -56,8 +56,8 @@ def open_picture(file: IO[bytes], name: str) -> Iterator[Image.Image]:
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise PhotoError(f"{name}: {too_large}") from error
-    except MemoryError:
-        raise
+    except MemoryError as error:
+        raise PhotoError(f"{name}: {NO_MEMORY}") from error
     except Exception as error:  # Decoders raise a dozen unrelated types on damaged files.
         raise PhotoError(f"{name}: {_cause(error)}") from error
 

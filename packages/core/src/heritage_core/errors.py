@@ -1,5 +1,10 @@
 """Errors that a user can fix. Each message is one line naming the cause and, if known, the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+NO_MEMORY = "there is not enough memory for it; shrink it, or close other programs"
+
 
 class HeritageError(Exception):
     """Base of every error that the toolkit raises on purpose."""
@@ -32,3 +37,20 @@ class SettingsError(HeritageError, ValueError):
 def first_line(error: BaseException) -> str:
     """Of another library's message, to quote in one of ours."""
     return str(error).strip().partition("\n")[0]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether it is Python's MemoryError, or what torch or OpenCV raises in its place."""
+    signs = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+@contextmanager
+def working_on(photo_name: str) -> Iterator[None]:
+    """Turn running out of memory into a PhotoError, so that a run reports it and goes on."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, HeritageError) or not is_out_of_memory(error):
+            raise
+        raise PhotoError(f"{photo_name}: {NO_MEMORY}") from error

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -69,6 +70,20 @@ def load_photos(
             yield load_photo(path, name=name)
         except PhotoError as error:
             on_error(error)
+
+
+def real_folders(source: Path) -> set[Path]:
+    """Where a file or folder really lies, and every folder that a link under it leads to."""
+    root = source.resolve()
+    found, waiting = {root}, [root]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in (e for e in entries if e.is_dir() and not is_clutter(e.name)):
+                real = Path(entry.path).resolve()
+                if real not in found and not root.is_relative_to(real):
+                    found.add(real)
+                    waiting.append(real)
+    return found
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:

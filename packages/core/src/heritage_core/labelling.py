@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from heritage_core.coco import CocoWriter
 from heritage_core.commands import progress, report_skipped
-from heritage_core.errors import PhotoError
-from heritage_core.findings import Finding, Findings, Status
+from heritage_core.errors import PhotoError, working_on
+from heritage_core.findings import Finding, Findings, Reason, Status
 from heritage_core.folders import load_photos, name_photos
 from heritage_core.outputs import check_output_file
 from heritage_core.photos import Photo
@@ -47,11 +47,16 @@ def find_in_folder(
     skipped: list[PhotoError] = []
     for photo in load_photos(progress(paths.items(), show=show_progress), skipped.append):
         try:
-            findings = find(photo)
+            with working_on(photo.name):
+                findings = find(photo)
         except PhotoError as error:
             skipped.append(error)
             continue
-        writer.add_findings(photo, findings if keep_rejected else findings.kept())
+        doubted = findings.where(lambda finding: finding.reason is Reason.LOW_CONFIDENCE)
+        low = [(f.label, *(round(x, 4) for x in (*f.box.xywh, f.score))) for f in doubted]
+        # Average precision needs them, and other programs look only at the annotations.
+        details = {"low_scores": low} if low and not keep_rejected else {}
+        writer.add_findings(photo, findings if keep_rejected else findings.kept(), **details)
         statuses.update(finding.status for finding in findings)
     writer.save(output)
     return FolderRun(len(paths) - len(skipped), statuses, skipped)
@@ -71,7 +76,8 @@ def label_folder(
     skipped: list[PhotoError] = []
     for photo in load_photos(progress(paths.items(), show=show_progress), skipped.append):
         try:
-            best, family = classify(photo)
+            with working_on(photo.name):
+                best, family = classify(photo)
         except PhotoError as error:
             skipped.append(error)
             continue

@@ -13,11 +13,11 @@ from typing import Any
 from heritage_core.cache import cache_key
 from heritage_core.errors import HeritageError, ModelError
 from heritage_core.findings import Kind
+from heritage_core.ownership import CARD_NAME
 from heritage_core.taxonomy import Label, Term
 from heritage_core.weights import file_digest
 
-MODEL_FORMAT = 1
-CARD_NAME = "model.json"
+MODEL_FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +69,9 @@ class ModelCard:
             )
         with reading_model(folder):
             document = json.loads(Path(folder, CARD_NAME).read_bytes())
-            if (found := document.pop("format")) != MODEL_FORMAT:
+            if (found := document.pop("format")) not in range(1, MODEL_FORMAT + 1):
                 raise ModelError(
-                    f"{folder} has model format {found}, and this release reads format "
+                    f"{folder} has model format {found}, and this release reads up to "
                     f"{MODEL_FORMAT}; upgrade heritage-{task}"
                 )
             if document["task"] != task:
@@ -96,7 +96,7 @@ def reading_model(folder: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except HeritageError:
         raise
-    except (AttributeError, LookupError, OSError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
         raise ModelError(
             f"{folder}: the model is damaged ({type(error).__name__}: {error}); copy it again"
         ) from error

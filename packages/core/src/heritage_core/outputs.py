@@ -1,5 +1,10 @@
-"""Writing results so that a crash or a typo loses nothing."""
+"""Writing results so that a crash or a typo loses nothing.
 
+One rule holds throughout: we replace or delete only what we can show that we wrote, and never
+write among the inputs.
+"""
+
+import logging
 import os
 import secrets
 import shutil
@@ -8,48 +13,95 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from heritage_core.errors import OutputError
+from heritage_core.folders import real_folders
+from heritage_core.ownership import first_foreign_file, is_ours, receipt_of
+
+logger = logging.getLogger(__name__)
+
+_DRAFT, _MARK = ".draft-", "heritage-draft.lock"
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a hidden file name, with the same suffix, that replaces `path` if all goes well."""
+def atomic_path(path: str | os.PathLike[str], *, internal: bool = False) -> Iterator[Path]:
+    """Yield a hidden file name, with the same suffix, that becomes `path` if all goes well.
+
+    A file that is already there must be one that we wrote. `internal` skips that test, for a
+    file of a survey or a workspace, whose folder the caller has shown to be ours.
+    """
     target = Path(path)
-    draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path), _drafting(target.parent) as folder:
+        draft = folder / f"new{target.suffix}"
         yield draft
+        if internal:
+            draft.replace(target)
+            return
+        _check_ours(target)
         draft.replace(target)
-    except OSError as error:
-        raise OutputError(f"{target}: cannot be written ({error.strerror or error})") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+        try:
+            (receipt := receipt_of(target)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            receipt.touch()
+        except OSError as error:
+            logger.warning("%s will have to be deleted before it is written again: %s", path, error)
 
 
 @contextmanager
 def atomic_folder(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a hidden folder that becomes `path` if all goes well.
 
-    `path` must be new or empty, unless `overwrite`. What it held is deleted last.
+    `path` must be new or empty or, with `overwrite`, hold only files that we wrote.
     """
-    target = Path(path).resolve()
-    draft = target.with_name(f".draft-{secrets.token_hex(6)}")
+    check = check_own_folder if overwrite else check_new_folder
+    with writing(path):
+        target = Path(path).resolve()
+        check(path)
+        with _drafting(target.parent) as folder:
+            (draft := folder / "new").mkdir()
+            yield draft
+            check(path)
+            if target.exists():
+                target.rename(folder / "old")
+            try:
+                draft.rename(target)
+            finally:
+                if not target.exists() and (folder / "old").exists():
+                    (folder / "old").rename(target)
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Turn the system's refusal, such as a full disk, into an OutputError that names `path`."""
     try:
-        if target.is_file() or not overwrite:
-            check_new_folder(path)
-        draft.mkdir(parents=True)
-        yield draft
-        old = draft.with_name(f"{draft.name}-replaced")
-        if target.exists() and overwrite:
-            target.rename(old)
-        elif target.exists():
-            target.rmdir()
-        draft.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
+        yield
     except OSError as error:
         raise OutputError(f"{path}: cannot be written ({error.strerror or error})") from error
+
+
+def _remove_stale_drafts(parent: Path) -> None:
+    """Remove the hidden drafts that killed runs left in a folder."""
+    from filelock import FileLock
+
+    for mark in parent.glob(f"{_DRAFT}*/{_MARK}"):
+        # With no "new", its maker may be about to take the lock. "old" may be the only copy.
+        if any(mark.parent.glob("new*")) and not (mark.parent / "old").exists():
+            with suppress(OSError):  # Which a lock that is still held raises.
+                with FileLock(mark, timeout=0):
+                    pass
+                shutil.rmtree(mark.parent)
+
+
+@contextmanager
+def _drafting(parent: Path) -> Iterator[Path]:
+    """A hidden folder that is locked while it is in use."""
+    from filelock import FileLock
+
+    parent.mkdir(parents=True, exist_ok=True)
+    _remove_stale_drafts(parent)
+    (folder := parent / f"{_DRAFT}{secrets.token_hex(6)}").mkdir()
+    try:
+        with FileLock(folder / _MARK):
+            yield folder
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -71,25 +123,44 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
-    """Replace a file in one step. Text is written as UTF-8."""
-    with atomic_path(path) as draft:
+def write_atomically(
+    path: str | os.PathLike[str], content: str | bytes, *, internal: bool = False
+) -> None:
+    """Write a file in one step, as `atomic_path` does. Text is written as UTF-8."""
+    with atomic_path(path, internal=internal) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def check_output(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
-    """Refuse an output that is one of the inputs or lies inside an input folder."""
-    target = Path(output).resolve()
+    """Refuse an output that is an input, or lies in an input folder or in one that it links to."""
+    with writing(output):
+        target = Path(output).resolve()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            target.stat()  # A name that is too long fails here, before any work.
     for source in inputs:
-        if target.is_relative_to(Path(source).resolve()):
+        if any(map(target.is_relative_to, real_folders(Path(source)))):
             raise OutputError(
                 f"{output} would be written into the input {source}; choose a place outside it"
             )
 
 
 def check_new_folder(path: str | os.PathLike[str]) -> None:
-    if Path(path).is_file() or (Path(path).is_dir() and any(Path(path).iterdir())):
-        raise OutputError(f"{path} already exists; choose a new folder")
+    """Refuse a file, or a folder that holds anything."""
+    with writing(path):
+        if Path(path).is_file() or (Path(path).is_dir() and any(Path(path).iterdir())):
+            raise OutputError(f"{path} already exists; choose a new folder")
+
+
+def check_own_folder(path: str | os.PathLike[str]) -> None:
+    """Refuse a file, or a folder that holds anything that we cannot show that we wrote."""
+    with writing(path):
+        if not Path(path).is_dir():
+            check_new_folder(path)
+        elif foreign := first_foreign_file(Path(path)):
+            raise OutputError(
+                f"{path} holds {foreign}, which this program did not write or which was changed "
+                "since; move it out, or choose a new folder"
+            )
 
 
 def check_output_file(
@@ -97,16 +168,25 @@ def check_output_file(
 ) -> None:
     """`check_output`, and make sure before long work that the file can be written."""
     check_output(output, *inputs)
-    if Path(output).is_dir():
-        raise OutputError(f"{output} is a folder; give the name of a file")
-    if Path(output).exists() and not overwrite:
-        raise OutputError(f"{output} already exists; choose a new name, or add --overwrite")
-    try:
+    with writing(output):
+        if Path(output).is_dir():
+            raise OutputError(f"{output} is a folder; give the name of a file")
+        _check_ours(Path(output))
+        if Path(output).exists() and not overwrite:
+            raise OutputError(f"{output} already exists; choose a new name, or add --overwrite")
         Path(output).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{output}: cannot be written ({error.strerror})") from error
     if not os.access(Path(output).parent, os.W_OK):
         raise OutputError(f"{output}: its folder is read-only; choose another")
+
+
+def _check_ours(path: Path) -> None:
+    # An empty file, such as mktemp makes, holds nothing to lose.
+    is_empty = path.is_file() and not path.is_symlink() and not path.stat().st_size
+    if os.path.lexists(path) and not is_empty and not is_ours(path):
+        raise OutputError(
+            f"{path} already exists, and this program did not write it or it was changed since; "
+            "move or delete it, or choose a new name"
+        )
 
 
 def spreadsheet_text(text: str) -> str:

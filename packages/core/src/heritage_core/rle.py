@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from heritage_core.boxes import Box
+from heritage_core.decoding import MAX_PIXELS
 from heritage_core.masks import Mask
 
 
@@ -28,6 +29,8 @@ def encode_rle(mask: Mask, width: int, height: int) -> dict[str, Any]:
 def decode_rle(segmentation: Mapping[str, Any]) -> Mask | None:
     """The mask of a compressed or plain run-length `segmentation`; None if it is empty."""
     height, width = segmentation["size"]
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"its mask of {width} × {height} pixels is larger than any photo can be")
     counts = segmentation["counts"]
     counts = np.array(_expand(counts) if isinstance(counts, str) else counts, dtype=np.int64)
     if (counts < 0).any() or counts.sum() != width * height:

@@ -1,17 +1,21 @@
 """CSV and Excel tables as people save them, and CSV that spreadsheets open safely."""
 
+import codecs
 import csv
 import io
 import os
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+from heritage_core.buildings import BUILDING_NAMES
 from heritage_core.errors import DatasetError
-from heritage_core.outputs import from_spreadsheet_text, spreadsheet_text, write_atomically
+from heritage_core.outputs import atomic_path, from_spreadsheet_text, spreadsheet_text
 from heritage_core.texts import fold, read_text, tidy
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
@@ -25,7 +29,7 @@ HEADERS = {
     ),
     "label": ("label", "class", "class_name", "category", "labels", "标签", "类别"),
     "family": ("family", "supercategory", "大类"),
-    "building": ("building", "building_id", "dwelling", "dwelling_id", "建筑", "院落"),
+    "building": tuple(form for name in BUILDING_NAMES for form in (name, f"{name}_id")),
     "group": ("group", "group_id", "分组"),
     "split": ("split", "subset", "set", "划分"),
     "score": ("score", "confidence", "probability", "置信度"),
@@ -101,13 +105,17 @@ def write_table(
     path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
     """CSV in UTF-8. No text in it runs as a formula."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    for row in (header, *rows):
-        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
-    text = buffer.getvalue()
-    # Excel reads anything but ASCII wrongly without the mark; simple readers trip over it.
-    write_atomically(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    with atomic_path(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as spool:
+        text, is_ascii = io.TextIOWrapper(spool, "utf-8", newline=""), True
+        writer = csv.writer(text)
+        for row in chain([header], rows):
+            writer.writerow(spreadsheet_text(x) if isinstance(x, str) else x for x in row)
+            is_ascii = is_ascii and all(x.isascii() for x in row if isinstance(x, str))
+        text.detach().seek(0)
+        with draft.open("wb") as file:
+            # Excel reads anything but ASCII wrongly without the mark; simple readers trip over it.
+            file.write(b"" if is_ascii else codecs.BOM_UTF8)
+            shutil.copyfileobj(spool, file)
 
 
 def _rows(where: str, lines: _Lines, names: Mapping[str, Sequence[str]]) -> Iterator[Row]:

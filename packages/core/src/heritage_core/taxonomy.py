@@ -71,7 +71,7 @@ class Taxonomy(Term):
             raise TaxonomyError(f"{path}: cannot be opened ({error.strerror})") from error
         except UnicodeDecodeError as error:
             raise TaxonomyError(f"{path}: its encoding is not UTF-8; save it as UTF-8") from error
-        except tomllib.TOMLDecodeError as error:
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise TaxonomyError(f"{path}: not valid TOML: {error}") from error
         except TaxonomyError as error:
             raise TaxonomyError(f"{path}: {error}") from error

@@ -36,6 +36,10 @@ def read_json(path: str | os.PathLike[str], encoding: str | None = None) -> Any:
         return json.loads(read_text(path, encoding))
     except json.JSONDecodeError as error:
         raise DatasetError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    except (RecursionError, ValueError) as error:
+        raise DatasetError(
+            f"{path}: its JSON is nested too deeply, or too long a number"
+        ) from error
 
 
 def tidy(value: object) -> str:

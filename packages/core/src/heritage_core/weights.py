@@ -71,7 +71,7 @@ def carry_weights(repository: str, files: Sequence[str], folder: str | os.PathLi
     if missing := [name for name in files if not (place / name).is_file()]:
         source = fetch_weights(repository, files, option="--weights-folder")
         for name in missing:
-            with atomic_path(place / name) as draft:
+            with atomic_path(place / name, internal=True) as draft:
                 shutil.copyfile(source / name, draft)
     return place
 

@@ -2,19 +2,21 @@
 
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from heritage_core.cache import cache_key
 from heritage_core.errors import OutputError
-from heritage_core.folders import is_clutter
-from heritage_core.model_card import CARD_NAME, ModelCard
-from heritage_core.outputs import check_output, locked
+from heritage_core.model_card import ModelCard
+from heritage_core.outputs import check_output, check_own_folder, locked
+from heritage_core.ownership import CARD_NAME, LITTER
 
 logger = logging.getLogger(__name__)
 
-_PROGRESS = "progress-"
+_PROGRESS = re.compile("progress-[0-9a-f]{24}")
 
 
 def check_model_output(
@@ -25,6 +27,7 @@ def check_model_output(
     check_output(output, *sources)
     folder = Path(output)
     if (folder / CARD_NAME).is_file():
+        check_own_folder(folder)
         if not overwrite:
             raise OutputError(f"{output} holds a model; choose a new folder, or add --overwrite")
         for source in sources:
@@ -48,10 +51,11 @@ def workspace(output: str | os.PathLike[str], key: str) -> Iterator[Path]:
     """
     target = Path(output).resolve()
     root = target.with_name(f"{target.name}.unfinished")
-    names = [p.name for p in root.iterdir() if not is_clutter(p.name)] if root.is_dir() else []
-    if root.is_file() or not all(name.startswith(_PROGRESS) for name in names):
+    names = [p.name for p in root.iterdir() if p.name != ".lock"] if root.is_dir() else []
+    names = [name for name in names if name.lower() not in LITTER]
+    if root.is_file() or root.is_symlink() or not all(map(_PROGRESS.fullmatch, names)):
         raise OutputError(f"{root} is in the way; move it, or choose another output")
-    folder = root / f"{_PROGRESS}{key[:24]}"
+    folder = root / f"progress-{cache_key(key)[:24]}"
     is_spent = False
     try:
         with locked(root):

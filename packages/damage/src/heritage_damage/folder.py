@@ -14,8 +14,10 @@ from heritage_core import (
     name_photos,
 )
 from heritage_core.commands import progress
+from heritage_core.errors import working_on
 from heritage_core.labelling import label_folder
-from heritage_core.outputs import atomic_folder, check_new_folder, check_output
+from heritage_core.outputs import atomic_folder, check_output, check_own_folder
+from heritage_core.ownership import write_manifest
 from heritage_core.tables import write_table
 from heritage_damage.model import DamageModel
 from heritage_damage.overlay import draw_map
@@ -52,7 +54,13 @@ def map_folder(
     skipped: list[PhotoError] = []
     with atomic_folder(output, overwrite=overwrite) as draft:
         for photo in load_photos(progress(paths.items(), show=show_progress), skipped.append):
-            damage = model.map(photo, tile=tile)
+            try:
+                with working_on(photo.name):
+                    damage = model.map(photo, tile=tile)
+                    picture = draw_map(photo, damage, language)
+            except PhotoError as error:
+                skipped.append(error)
+                continue
             findings, shares = damage.findings().kept(), damage.shares
             writer.add_findings(photo, findings, assessed=damage.assessed, shares=shares)
             statuses.update(finding.status for finding in findings)
@@ -61,9 +69,10 @@ def map_folder(
             # The photo's own suffix stays, or a.png and a.jpg would get one map.
             path = draft / _MAPS / f"{photo.name}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
-            draw_map(photo, damage, language).save(path, quality=88)
+            picture.save(path, quality=88)
         writer.save(draft / _FINDINGS)
         write_table(draft / _AREAS, ("image", "assessed", *classes), rows)
+        write_manifest(draft)
     return FolderRun(len(rows), statuses, skipped)
 
 
@@ -72,10 +81,6 @@ def check_maps_output(
 ) -> None:
     """Only a folder that holds earlier maps, and nothing else, can be overwritten."""
     check_output(output, photos)
-    folder = Path(output)
-    held = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    is_ours = held - {".DS_Store", "Thumbs.db"} == {_AREAS, _FINDINGS, _MAPS}
-    if not is_ours or Path(photos).resolve().is_relative_to(folder.resolve()):
-        check_new_folder(output)
-    elif not overwrite:
+    check_own_folder(output)
+    if not overwrite and Path(output, _AREAS).exists():
         raise OutputError(f"{output} holds maps; choose a new folder, or add --overwrite")

@@ -18,7 +18,7 @@ from PIL import Image
 from heritage_core import ArrayCache, ModelError, PhotoSource, Pixels, SettingsError, load_photo
 from heritage_core.cache import cache_key, choose_cache
 from heritage_core.compute import choose_compute
-from heritage_core.errors import first_line
+from heritage_core.errors import first_line, is_out_of_memory
 from heritage_core.photos import pixel_digest
 from heritage_damage.backends import import_keras
 from heritage_damage.zoo import SIDE
@@ -93,6 +93,8 @@ class KerasBackbone:
             with _on(keras, options.get("device", "auto")):
                 model = keras.saving.load_model(Path(path).resolve(), compile=False, safe_mode=True)
         except Exception as error:  # Each layer has its own errors for a wrong configuration.
+            if is_out_of_memory(error):
+                raise
             cause = first_line(error).partition(". ")[0]
             raise ModelError(
                 f"{Path(path).name} cannot be loaded safely ({cause}); build the backbone of "

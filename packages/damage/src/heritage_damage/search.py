@@ -66,7 +66,7 @@ def search(
             trial = Trial.of(settings, fit, val)
             done[key] = trial.accuracy, trial.loss
             if journal:
-                write_atomically(journal, json.dumps(done))
+                write_atomically(journal, json.dumps(done), internal=True)
         found.append(Trial(settings, *done[key]))
         next(bar, None)
         return cost(found[-1])

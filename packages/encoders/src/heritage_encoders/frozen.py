@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from heritage_core import (
@@ -28,7 +29,7 @@ from heritage_core import (
 )
 from heritage_core.cache import cache_key, choose_cache
 from heritage_core.compute import choose_compute
-from heritage_core.errors import first_line
+from heritage_core.errors import first_line, is_out_of_memory
 from heritage_core.photos import pixel_digest
 from heritage_core.weights import fetch_weights, file_digest
 from heritage_encoders.protocols import Vectors
@@ -181,8 +182,12 @@ class FrozenEncoder(ABC):
         return json.loads(Path(self.folder, name).read_bytes())
 
     def _through_cache(
-        self, keys: Sequence[str], items: Sequence[Item], run: Callable[[list[Item]], "Tensor"]
-    ) -> Vectors:
+        self,
+        keys: Sequence[str],
+        items: Sequence[Item],
+        run: Callable[[list[Item]], "Tensor"],
+        dtype: type[np.floating] = np.float32,
+    ) -> NDArray[Any]:
         import torch
 
         known = self._cache.get(keys) if self._cache else {}
@@ -190,7 +195,8 @@ class FrozenEncoder(ABC):
         waiting, rows = list(missing.values()), []
         with torch.inference_mode():
             for start in range(0, len(waiting), self.batch_size):
-                rows += list(run(waiting[start : start + self.batch_size]).float().cpu().numpy())
+                batch = run(waiting[start : start + self.batch_size])
+                rows += list(batch.to(getattr(torch, dtype.__name__)).cpu().numpy())
         fresh = dict(zip(missing, rows, strict=True))
         if fresh and self._cache:
             self._cache.put(fresh)
@@ -198,12 +204,15 @@ class FrozenEncoder(ABC):
         return np.stack([known[key] for key in keys])
 
     def _embed_batch(self, pictures: list[Pixels]) -> "Tensor":
+        network = self._network("image", self._build)
+        with self._precision():
+            return self.features(network, self._as_batch(pictures))
+
+    def _as_batch(self, pictures: list[Pixels]) -> "Tensor":
         import torch
 
         batch = torch.from_numpy(np.stack(pictures)).to(self.compute.device) / 255
-        network = self._network("image", self._build)
-        with self._precision():
-            return self.features(network, self.normalise(batch.permute(0, 3, 1, 2)))
+        return self.normalise(batch.permute(0, 3, 1, 2))
 
     def _network(self, role: str, build: Callable[[], "nn.Module"]) -> "nn.Module":
         import torch
@@ -231,9 +240,14 @@ class FrozenEncoder(ABC):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (HeritageError, MemoryError):
+        except HeritageError:
             raise
         except Exception as error:  # Each library has its own errors for wrong or damaged files.
+            if is_out_of_memory(error):
+                raise ModelError(
+                    f"there is not enough memory on {self.compute.device} for {self.name}; "
+                    "close other programs, or choose another --device"
+                ) from error
             cause = first_line(error)
             raise ModelError(
                 f"{self.folder} does not hold a usable copy of {self.name} "

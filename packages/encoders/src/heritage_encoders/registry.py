@@ -14,7 +14,9 @@ from heritage_encoders.vit import VitEncoder
 
 ENCODERS = {
     "dinov2-small": Dinov2Encoder.default_repository,
+    "dinov2-base": "facebook/dinov2-with-registers-base",
     "siglip-base": SiglipEncoder.default_repository,
+    "siglip2-base": "google/siglip2-base-patch16-224",
     "swin-tiny": TimmEncoder.default_repository,
     "efficientnet-b3": "timm/efficientnet_b3.ra2_in1k",
     "resnet18": "timm/resnet18.a1_in1k",
@@ -25,6 +27,7 @@ _FAMILIES: dict[str, type[FrozenEncoder]] = {
     "timm/": TimmEncoder,
     "facebook/dinov2-": Dinov2Encoder,
     "google/siglip-": SiglipEncoder,
+    "google/siglip2-": SiglipEncoder,
     "google/vit-": VitEncoder,
     **dict.fromkeys(CHECKPOINTS, OffHubEncoder),
 }

@@ -19,6 +19,8 @@ class ZeroShotClassifier:
     A label matches as well as its descriptions do on average, after the exponential. So one
     label can hold unlike things, and gains nothing from merely having many descriptions.
     The probabilities only rank the given labels: they are not calibrated.
+
+    `text_vectors` are an earlier classifier's, for an encoder that was saved without its words.
     """
 
     def __init__(
@@ -27,6 +29,7 @@ class ZeroShotClassifier:
         encoder: TextImageEncoder | None = None,
         *,
         template: str = "a photo of {}",
+        text_vectors: Vectors | None = None,
     ) -> None:
         given = labels.labels if isinstance(labels, Taxonomy) else labels
         self.labels = tuple(Label(x) if isinstance(x, str) else x for x in given)
@@ -37,6 +40,8 @@ class ZeroShotClassifier:
         if "{}" not in template:
             raise SettingsError("the template needs {} where a description goes")
         self.encoder = encoder or SiglipEncoder()
+        if text_vectors is not None:
+            self.text_vectors = text_vectors
         self._texts = [
             [
                 template.replace("{}", text)
@@ -56,14 +61,15 @@ class ZeroShotClassifier:
 
     def classify_vectors(self, vectors: Vectors) -> NDArray[np.float32]:
         """The same, from what the encoder made of the pictures."""
-        logits = self.encoder.logit_scale * _unit(vectors) @ self._text_vectors.T
+        logits = self.encoder.logit_scale * _unit(vectors) @ self.text_vectors.T
         counts = np.array([len(texts) for texts in self._texts])
         weights = np.exp(logits - logits.max(1, keepdims=True))
         weights = np.add.reduceat(weights, counts.cumsum() - counts, axis=1) / counts
         return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
     @cached_property
-    def _text_vectors(self) -> Vectors:
+    def text_vectors(self) -> Vectors:
+        """A unit vector for each description of each label."""
         return _unit(self.encoder.embed_text([text for texts in self._texts for text in texts]))
 
 

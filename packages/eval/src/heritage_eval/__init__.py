@@ -7,6 +7,7 @@ from heritage_eval.classes import ClassScores, score_classes
 from heritage_eval.groups import Grouping, Leak, find_groups
 from heritage_eval.hit_rate import HitRates, score_hit_rates
 from heritage_eval.intervals import Estimate, wald, wilson
+from heritage_eval.inventories import InventoryScores, judge_findings, score_inventory
 from heritage_eval.paired import accuracy_difference
 from heritage_eval.predictions import score_box_file, score_class_file
 from heritage_eval.runs import Comparison, TrainingRun
@@ -21,6 +22,7 @@ __all__ = [
     "Estimate",
     "Grouping",
     "HitRates",
+    "InventoryScores",
     "Leak",
     "LeakError",
     "Split",
@@ -29,12 +31,14 @@ __all__ = [
     "accuracy_difference",
     "audit_dataset",
     "find_groups",
+    "judge_findings",
     "prepare_training",
     "score_box_file",
     "score_boxes",
     "score_class_file",
     "score_classes",
     "score_hit_rates",
+    "score_inventory",
     "split_dataset",
     "wald",
     "wilson",

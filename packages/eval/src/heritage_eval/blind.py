@@ -5,12 +5,14 @@ import os
 import random
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from heritage_core import (
     Annotation,
+    Box,
     DatasetError,
+    Kind,
     OutputError,
     PhotoError,
     Sample,
@@ -21,6 +23,7 @@ from heritage_core import (
 )
 from heritage_core.commands import progress
 from heritage_core.outputs import check_output_file, write_atomically
+from heritage_core.texts import read_json
 from heritage_eval.pages import picture_url, render
 
 REVIEW_FORMAT = 1
@@ -101,7 +104,18 @@ def write_blind_review(
 
 
 def _read(file: str | os.PathLike[str], photos: str | os.PathLike[str]) -> dict[str, Sample]:
-    return {sample.name: sample for sample in load_dataset(file, photos=photos, format="coco")}
+    """Less the labels of whole photos, whose frame would show which method wrote them."""
+    document, dataset = read_json(file), load_dataset(file, photos=photos, format="coco")
+    names = {record["id"]: record["name"] for record in document["categories"]}
+    records = document.get("annotations") or ()
+    styles = {names.get(r["category_id"]) for r in records if r.get("kind") == Kind.STYLE}
+
+    def local(sample: Sample) -> Sample:
+        frame = Box(0, 0, *(sample.size or (0, 0)))
+        boxes = (a for a in sample.annotations if a.label not in styles or a.box != frame)
+        return replace(sample, annotations=tuple(boxes))
+
+    return {sample.name: local(sample) for sample in dataset}
 
 
 def _plain_boxes(

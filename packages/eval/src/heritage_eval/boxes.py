@@ -72,11 +72,13 @@ def score_boxes(
     *,
     ignore_classes: bool = False,
     min_score: float | None = None,
+    low_scores: Mapping[str, Sequence[Annotation]] | None = None,
     seed: int = 0,
 ) -> BoxScores:
     """`predictions` has an entry, perhaps empty, for exactly the photos of `truth`.
 
-    `min_score` applies to everything but the average precisions and the curves.
+    `min_score` applies to everything but the average precisions and the curves. `low_scores` are
+    boxes that the model held back as unsure, and count only in the average precisions.
     """
     _check(truth, predictions, ignore_classes)
     true, classes = [sample.annotations for sample in truth], list(truth.classes)
@@ -86,13 +88,16 @@ def score_boxes(
     present = _per_photo(true, classes)
     by_class = dict(zip(classes, ratio(covered.sum(0), present.sum(0)).tolist(), strict=True))
     by_class = {label: by_class[label] for label in np.array(classes)[present.any(0)].tolist()}
+    ranked = [(*predictions[s.name], *(low_scores or {}).get(s.name, ())) for s in truth]
     if ignore_classes:
         classes = [ANY_CLASS]
-        true, said = (
-            [tuple(replace(a, label=ANY_CLASS) for a in x) for x in y] for y in (true, said)
+        true, said, ranked = (
+            [tuple(replace(a, label=ANY_CLASS) for a in x) for x in y] for y in (true, said, ranked)
         )
 
     matches = match(true, said, classes)
+    if ranked != said:
+        matches = replace(matches, precision=match(true, ranked, classes).precision)
     kept = matches.score >= floor
     support, found = present.sum(1), covered.sum(1)
     calls, hits = (np.bincount(matches.photo, w, len(true)) for w in (kept, kept & matches.correct))

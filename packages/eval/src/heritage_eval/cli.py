@@ -9,13 +9,14 @@ from heritage_core import Dataset, SettingsError, Taxonomy
 from heritage_core.commands import EXIT_OK, EXIT_SOME_PHOTOS_FAILED, CommandLine, report_skipped
 from heritage_core.datasets.options import add_dataset_options, dataset_from_options
 from heritage_core.datasets.split_files import write_split_file
-from heritage_core.outputs import check_output, check_output_file
+from heritage_core.outputs import check_output_file
 from heritage_eval import reports
 from heritage_eval.audit import audit_dataset
 from heritage_eval.blind import QUESTION, write_blind_review
 from heritage_eval.hit_rate import INTERVALS, score_hit_rates
 from heritage_eval.options import add_grouping_options
 from heritage_eval.predictions import score_box_file, score_class_file
+from heritage_eval.reports.report import check_report_folder
 from heritage_eval.splits import split_dataset
 
 
@@ -116,7 +117,7 @@ def _add_report(parser: argparse.ArgumentParser, *flags: str) -> None:
 
 def _open(arguments: argparse.Namespace, *, need_photos: bool) -> Dataset:
     if arguments.report:
-        check_output(arguments.report, *filter(None, (arguments.data, arguments.photos)))
+        check_report_folder(arguments.report, *filter(None, (arguments.data, arguments.photos)))
     return dataset_from_options(arguments, need_photos=need_photos)
 
 

@@ -23,7 +23,7 @@ from heritage_eval.links import (
 )
 from heritage_eval.near_duplicates import near_duplicates
 
-GROUP_COLUMNS = ("group", "building", "dwelling")
+GROUP_COLUMNS = ("group", "building")
 STATED, IDENTICAL, SIMILAR, AUGMENTED, CAPTURE = (
     "same group",
     "identical pixels",

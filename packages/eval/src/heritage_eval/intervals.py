@@ -51,11 +51,16 @@ def wald(successes: int, trials: int) -> Estimate:
 
 
 def bootstrap(
-    statistics: Callable[[Floats], Mapping[str, float]], groups: Sequence[Hashable], seed: int = 0
+    statistics: Callable[[Floats], Mapping[str, float]],
+    groups: Sequence[Hashable],
+    seed: int = 0,
+    *,
+    least: float = 0,
 ) -> dict[str, Estimate]:
-    """Percentile intervals from drawing groups with replacement.
+    """Intervals from drawing groups with replacement, for statistics from `least` to 1.
 
     `statistics` gets how many times each item was drawn, and gives NaN for what is undefined.
+    Percentiles alone are too narrow for few groups, so they are widened as `_ends` says.
     """
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     members, count = np.array([numbers[group] for group in groups]), len(numbers)
@@ -67,9 +72,25 @@ def bootstrap(
     estimates = {}
     for name, value in statistics(np.ones(len(members))).items():
         values = [draw[name] for draw in draws if not math.isnan(draw[name])]
-        ends = np.quantile(values, [0.025, 0.975]).tolist() if values else []
+        ends = _ends(value, values, count, least) if values else ()
         estimates[name] = Estimate(float(value), *ends)
     return estimates
+
+
+def _ends(value: float, draws: list[float], groups: int, least: float) -> tuple[float, float]:
+    """The widest of the percentiles, Student's interval, and room for groups that were missed.
+
+    A few groups can by chance all be of the usual kind, and then agree too well. The room is the
+    share of groups that so few can miss, less a fifth, which leaves none from 17 groups on.
+    """
+    from scipy.special import stdtrit
+
+    low, high = np.quantile(draws, [0.025, 0.975])
+    half = stdtrit(groups - 1, 0.975) * math.sqrt(groups / (groups - 1)) * np.std(draws)
+    missed = max(0.8 - 0.025 ** (1 / groups), 0)
+    low = min(low, value - half, value - missed * (value - least))
+    high = max(high, value + half, value + missed * (1 - value))
+    return float(max(low, least)), float(min(high, 1))
 
 
 def ratio(part: ArrayLike, whole: ArrayLike) -> Floats:

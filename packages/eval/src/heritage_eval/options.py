@@ -13,7 +13,7 @@ def add_grouping_options(parser: argparse.ArgumentParser) -> None:
     """A dataset, and how its photos are grouped."""
     add_dataset_options(parser, "DATA")
     parser.add_argument(
-        "--group-by", metavar="NAME", help="a column or level; default: group, building or dwelling"
+        "--group-by", metavar="NAME", help="a column or level; default: the group or the building"
     )
     parser.add_argument(
         "--ignore-capture", action="store_true", help="do not group by time and place"

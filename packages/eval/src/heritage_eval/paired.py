@@ -23,4 +23,5 @@ def accuracy_difference(
     def statistics(weights: Floats) -> dict[str, float]:
         return {"gain": float(weights @ gains / weights.sum())}
 
-    return bootstrap(statistics, range(len(true)) if groups is None else groups, seed)["gain"]
+    members = range(len(true)) if groups is None else groups
+    return bootstrap(statistics, members, seed, least=-1)["gain"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heritage_core import Annotation, Dataset, DatasetError, Status, Taxonomy
+from heritage_core import Annotation, Box, Dataset, DatasetError, Reason, Status, Taxonomy
 from heritage_core.coco import REGION_CATEGORY
 from heritage_core.datasets.coco import is_coco, is_rejected, read_annotation
 from heritage_core.datasets.records import reading
@@ -77,7 +77,8 @@ def score_box_file(
 ) -> BoxScores:
     """Score a COCO dataset file, or a COCO list of results. Rejected findings do not count.
 
-    Nor does a finding that names only a family, unless classes are ignored.
+    Those rejected for a low score do count in average precision, which ranks every box. A
+    finding that names only a family does not count, unless classes are ignored.
     Unlabelled proposals, whose only class is `region`, are scored without classes.
     """
     if truth.task != "boxes":
@@ -90,21 +91,33 @@ def score_box_file(
     own_family = {tidy(c["name"]) for c in categories if c.get("supercategory") == c["name"]}
     families = {name for name in own_family if class_key(name) not in spelling}
     found: dict[str, list[Annotation]] = {sample.name: [] for sample in truth}
-    sizes = {sample.name: sample.size for sample in truth}
+    low: dict[str, list[Annotation]] = {sample.name: [] for sample in truth}
+    with reading(str(path)):
+        for image in document["images"] if isinstance(document, dict) else ():
+            for label, *xywh, score in image.get("low_scores", ()):
+                if (name := images[tidy(image["id"])]) and class_key(label) in spelling:
+                    box = Box.from_xywh(*map(parse_number, xywh))
+                    low[name].append(Annotation(spelling[class_key(label)], box, score))
     for number, record in enumerate(records, 1):
         with reading(f"{path}, annotation {number}"):
             if (key := tidy(record["image_id"])) not in images:
                 raise ValueError(f"there is no image with the id {key}")
-            if (name := images[key]) and not is_rejected(record):
+            is_low = is_rejected(record) and record.get("reason") == Reason.LOW_CONFIDENCE
+            if (name := images[key]) and (is_low or not is_rejected(record)):
                 annotation = read_annotation(record, classes)
                 label = spelling.get(class_key(annotation.label), annotation.label)
-                if label in families and not ignore_classes:
-                    continue
-                box = annotation.box.clipped(*size) if (size := sizes[name]) else annotation.box
-                found[name].append(replace(annotation, label=label, box=box, crowd=False))
+                if is_low and label in truth.classes:
+                    low[name].append(replace(annotation, label=label, crowd=False))
+                elif not is_low and (ignore_classes or label not in families):
+                    found[name].append(replace(annotation, label=label, crowd=False))
     unlabelled = set(classes.values()) == {REGION_CATEGORY} and REGION_CATEGORY not in spelling
     return score_boxes(
-        truth, found, ignore_classes=ignore_classes or unlabelled, min_score=min_score, seed=seed
+        truth,
+        found,
+        ignore_classes=ignore_classes or unlabelled,
+        min_score=min_score,
+        low_scores=low,
+        seed=seed,
     )
 
 

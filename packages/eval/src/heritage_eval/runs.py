@@ -7,8 +7,7 @@ from pathlib import Path
 
 from heritage_core import SettingsError
 from heritage_core.folders import PathLike
-from heritage_core.outputs import check_output_file
-from heritage_eval.reports.report import Report
+from heritage_eval.reports.report import Report, check_report_folder
 from heritage_eval.training_sets import TrainingSet
 
 
@@ -43,5 +42,5 @@ def model_folders(
     folders = {name: Path(output, re.sub(r"[^\w+@-]", "_", name)) for name in names}
     if not folders or len({str(path).casefold() for path in folders.values()}) < len(folders):
         raise SettingsError("a comparison needs at least one model, each under its own name")
-    check_output_file(Path(output, "report.html"), *filter(None, inputs))
+    check_report_folder(output, *filter(None, inputs))
     return folders

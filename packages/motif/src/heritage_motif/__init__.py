@@ -1,6 +1,8 @@
 """Recognise architectural components and decorative motifs in photos."""
 
 from heritage_motif.comparison import compare_motifs
+from heritage_motif.dense.features import FeatureExtractor
+from heritage_motif.dense.motifs import DenseMotifs
 from heritage_motif.folder import classify_folder, recognize_folder
 from heritage_motif.pseudo_labels import write_pseudo_labels
 from heritage_motif.recognizer import MotifRecognizer
@@ -16,6 +18,8 @@ __all__ = [
     "PRESETS",
     "TAXONOMIES",
     "TRAINING_PRESETS",
+    "DenseMotifs",
+    "FeatureExtractor",
     "MotifRecognizer",
     "MotifSettings",
     "TrainingSettings",

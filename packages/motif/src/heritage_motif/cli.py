@@ -5,18 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from heritage_core import Kind, SettingsError, StoredRegions, name_photos
-from heritage_core.commands import CommandLine, add_compute_options, report_skipped
+from heritage_core.commands import (
+    CommandLine,
+    add_compute_options,
+    add_weights_option,
+    report_skipped,
+)
 from heritage_core.outputs import check_new_folder, check_output, check_output_file
-from heritage_encoders import SiglipEncoder
+from heritage_encoders import EncoderLoader
+from heritage_encoders.joined import parse_weights
 from heritage_motif.folder import classify_folder, recognize_folder
 from heritage_motif.pseudo_labels import write_pseudo_labels
 from heritage_motif.recognizer import MotifRecognizer
 from heritage_motif.settings import PAPER, PRESETS
 from heritage_motif.training.cli import add_training_commands
+from heritage_motif.untrained import untrained_model
 from heritage_motif.vocabulary import TAXONOMIES
-from heritage_motif.zero_shot import CROP_SIZE, ZeroShotMotifs, check_taxonomies
+from heritage_motif.zero_shot import NATIVE_SIZE, check_taxonomies
 
-_STAGES = ("classify", "reject", "aggregate", "merge", "whole-frame", "fall-back")
+_STAGES = ("classify", "reject", "aggregate", "merge", "locate", "whole-frame", "fall-back")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     program = CommandLine("heritage-motif", "Label components and decorative motifs.", example)
     parser = program.add("recognize", _recognize, "Label regions, and write COCO.", example)
     _add_shared_options(parser, "FILE.json")
-    parser.add_argument("--regions", metavar="FILE.json", help="COCO; default: each whole frame")
+    parser.add_argument("--regions", metavar="FILE.json", help="COCO, from any proposer")
     parser.add_argument(
         "--without", action="append", default=[], choices=_STAGES, help="switch a stage off"
     )
@@ -60,29 +67,32 @@ def add_zero_shot_options(parser: argparse.ArgumentParser) -> None:
         "--taxonomy",
         action="append",
         metavar="NAME|FILE",
-        help=f"default: {' or '.join(TAXONOMIES)}, whichever suits each photo",
+        help=f"default: {' or '.join(TAXONOMIES)}, whichever suits each building",
     )
-    parser.add_argument("--encoder-weights", metavar="DIR", help="instead of downloading SigLIP")
+    parser.add_argument(
+        "--no-starter", dest="starters", action="store_false", help="label by words alone"
+    )
+    add_weights_option(parser)
 
 
 def check_no_zero_shot_options(arguments: argparse.Namespace) -> None:
-    if arguments.taxonomy or arguments.encoder_weights:
+    if arguments.taxonomy or arguments.encoder_weights or not arguments.starters:
         raise SettingsError(
             "a motif model holds its own classes and encoder; "
-            "leave out --taxonomy and --encoder-weights"
+            "leave out --taxonomy, --no-starter and --encoder-weights"
         )
 
 
 def _add_shared_options(parser: argparse.ArgumentParser, output: str) -> None:
     parser.add_argument("photos", metavar="PHOTOS", help="a folder of photos, or one photo")
     parser.add_argument("-o", "--output", required=True, metavar=output)
-    parser.add_argument("--model", metavar="MODEL", help="from 'train'; default: zero-shot")
+    parser.add_argument("--model", metavar="MODEL", help="from 'train'; default: a starter")
     parser.add_argument("--preset", type=str.lower, choices=PRESETS, help="a model has its own")
     add_zero_shot_options(parser)
     add_compute_options(parser)
 
 
-def _recognizer(arguments: argparse.Namespace, crop_size: int | None) -> MotifRecognizer:
+def _recognizer(arguments: argparse.Namespace, *, of_close_ups: bool = False) -> MotifRecognizer:
     name_photos(arguments.photos)  # Mistakes are named before any download.
     off = {stage.replace("-", "_"): False for stage in arguments.without}
     if arguments.model:
@@ -102,23 +112,23 @@ def _recognizer(arguments: argparse.Namespace, crop_size: int | None) -> MotifRe
     settings = replace(PRESETS[arguments.preset or "default"], **off)
     if not settings.classify:
         return MotifRecognizer(settings=settings)
-    encoder = SiglipEncoder(
-        weights=arguments.encoder_weights,
-        size=crop_size,
+    loader = EncoderLoader(
+        weights=parse_weights(arguments.encoder_weights),
         device=arguments.device,
         precision=arguments.precision,
         cache=arguments.cache,
     )
-    return MotifRecognizer(ZeroShotMotifs(taxonomies, encoder), settings=settings)
+    crop_size = NATIVE_SIZE if of_close_ups or arguments.preset == "paper" else None
+    model = untrained_model(taxonomies, loader, crop_size=crop_size, starters=arguments.starters)
+    return MotifRecognizer(model, settings=settings)
 
 
 def _recognize(arguments: argparse.Namespace) -> int:
     check_output_file(arguments.output, arguments.photos)
-    is_small = arguments.regions and arguments.preset != "paper"
     run = recognize_folder(
         arguments.photos,
         arguments.output,
-        _recognizer(arguments, CROP_SIZE if is_small else None),
+        _recognizer(arguments),
         regions=arguments.regions,
         keep_rejected=arguments.keep_rejected,
         show_progress=True,
@@ -128,7 +138,7 @@ def _recognize(arguments: argparse.Namespace) -> int:
 
 def _classify(arguments: argparse.Namespace) -> int:
     check_output_file(arguments.output, arguments.photos)
-    recognizer = _recognizer(arguments, None)
+    recognizer = _recognizer(arguments, of_close_ups=True)
     run = classify_folder(arguments.photos, arguments.output, recognizer, show_progress=True)
     return run.show(arguments.output)
 
@@ -139,7 +149,7 @@ def _pseudo_label(arguments: argparse.Namespace) -> int:
         arguments.photos,
         arguments.output,
         StoredRegions(arguments.regions, arguments.photos),
-        _recognizer(arguments, None if arguments.preset == "paper" else CROP_SIZE),
+        _recognizer(arguments),
         min_score=arguments.min_score,
         kind=arguments.kind,
         show_progress=True,

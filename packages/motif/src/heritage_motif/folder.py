@@ -1,11 +1,13 @@
 """Recognising a folder of photos, as a COCO file or a table."""
 
 import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
 
-from heritage_core import (
-    FolderRun,
-    StoredRegions,
-)
+from heritage_core import Findings, FolderRun, Photo, StoredRegions, name_photos
+from heritage_core.buildings import building_of
 from heritage_core.labelling import find_in_folder, label_folder
 from heritage_core.outputs import check_output_file
 from heritage_motif.recognizer import MotifRecognizer
@@ -27,13 +29,26 @@ def recognize_folder(
     check_output_file(output, photos, *filter(None, [regions]))
     given = None if regions is None else StoredRegions(regions, photos)
     chosen = recognizer or MotifRecognizer()
+    taxonomy_of = by_building(chosen, name_photos(photos))
+
+    def find(photo: Photo) -> Findings:
+        own = given.propose(photo) if given else None
+        return chosen.recognize(photo, own, taxonomy=taxonomy_of(photo))
+
     return find_in_folder(
-        photos,
-        output,
-        lambda photo: chosen.recognize(photo, given.propose(photo) if given else None),
-        keep_rejected=keep_rejected,
-        show_progress=show_progress,
+        photos, output, find, keep_rejected=keep_rejected, show_progress=show_progress
     )
+
+
+def by_building(
+    recognizer: MotifRecognizer, paths: Mapping[str, Path]
+) -> Callable[[Photo], str | None]:
+    """Gives each of these photos the taxonomy of its folder, which is taken for a building."""
+    folders = defaultdict(list)
+    for name, path in paths.items():
+        folders[building_of(name, None)].append(path)
+    choose = cache(lambda own: recognizer.choose_taxonomy(folders[own], one_building=bool(own)))
+    return lambda photo: choose(building_of(photo.name, None))
 
 
 def classify_folder(

@@ -10,19 +10,28 @@ from heritage_core import ModelCard
 from heritage_core.model_card import reading_model
 from heritage_encoders import EncoderLoader
 from heritage_eval.trust import Head, TrustedHead
+from heritage_eval.trust.heads import load_arrays, save_arrays
 from heritage_motif.classifiers import HeadClassifier, TrustedClassifier
+from heritage_motif.dense.features import FeatureExtractor
+from heritage_motif.dense.motifs import DenseMotifs
 from heritage_motif.settings import MotifSettings
 
 TASK = "motif"
 
+_DENSE = "dense"
+
 
 @dataclass(frozen=True)
 class MotifModel:
-    """`branches` holds "motifs", and for the paper's recipe perhaps "components"."""
+    """`branches` holds "motifs", and for the paper's recipe perhaps "components".
+
+    Those classify crops. `dense`, if there is one, serves whole photos in their place.
+    """
 
     card: ModelCard
     branches: Mapping[str, HeadClassifier]
     settings: MotifSettings
+    dense: DenseMotifs | None = None
 
     def save(self, folder: Path) -> None:
         """Into an empty folder. The card gets the preprocessing and the thresholds."""
@@ -30,7 +39,11 @@ class MotifModel:
         for name, branch in self.branches.items():
             encoders[name] = branch.encoder.save(folder / name)
             thresholds[name] = _save_heads(branch, folder / name)
-        preprocessing = {"encoders": encoders, "recognizer": asdict(self.settings)}
+        preprocessing: dict[str, Any] = {"encoders": encoders, "recognizer": asdict(self.settings)}
+        if self.dense:
+            encoders[_DENSE] = self.dense.features.encoder.save(folder / _DENSE)
+            preprocessing[_DENSE], arrays = self.dense.to_record()
+            save_arrays(arrays, folder / _DENSE / "head.safetensors")
         replace(self.card, preprocessing=preprocessing, thresholds=thresholds).save(folder)
 
     @classmethod
@@ -39,9 +52,13 @@ class MotifModel:
         with reading_model(folder):
             names = [n for n in ("motifs", "components") if n in card.preprocessing["encoders"]]
             branches = {name: _load_branch(card, Path(folder, name), loader) for name in names}
-            if not branches:
-                raise KeyError("motifs")
-            return cls(card, branches, MotifSettings(**card.preprocessing["recognizer"]))
+            dense = None
+            if _DENSE in card.preprocessing or not branches:
+                about, place = card.preprocessing[_DENSE], Path(folder, _DENSE)
+                encoder = loader.open(place, card.preprocessing["encoders"][_DENSE])
+                arrays = load_arrays(place / "head.safetensors")
+                dense = DenseMotifs.from_record(about, arrays, FeatureExtractor.of(encoder))
+            return cls(card, branches, MotifSettings(**card.preprocessing["recognizer"]), dense)
 
 
 def _save_heads(branch: HeadClassifier, folder: Path) -> dict[str, Any]:

@@ -20,8 +20,10 @@ from heritage_core import (
     write_yolo,
 )
 from heritage_core.commands import progress
+from heritage_core.errors import working_on
 from heritage_core.outputs import check_new_folder, check_output
 from heritage_eval import prepare_training
+from heritage_motif.folder import by_building
 from heritage_motif.recognizer import MotifRecognizer
 from heritage_motif.settings import PAPER
 
@@ -64,11 +66,14 @@ def write_pseudo_labels(
         least = usual if min_score is None else min_score
         return finding.status is Status.ACCEPTED or finding.score >= least
 
+    taxonomy_of = by_building(recognizer, paths)
     samples: list[Sample] = []
     skipped: list[PhotoError] = []
     for photo in load_photos(progress(paths.items(), show=show_progress), skipped.append):
         try:
-            findings = recognizer.recognize(photo, proposer.propose(photo)).kept()
+            with working_on(photo.name):
+                regions = proposer.propose(photo)
+                findings = recognizer.recognize(photo, regions, taxonomy=taxonomy_of(photo)).kept()
         except PhotoError as error:
             skipped.append(error)
             continue

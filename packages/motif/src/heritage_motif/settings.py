@@ -1,6 +1,6 @@
 """The recogniser's stages and thresholds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from heritage_core import SettingsError
 
@@ -19,10 +19,15 @@ class MotifSettings:
     """Keep the best of nested findings with the same label."""
     whole_frame: bool = True
     """Also classify the whole photo, which in a close-up is the ornament."""
+    locate: bool = field(default=True, repr=False)
+    """Add the boxes that a starter or a trained locator finds, such as ridges and rows.
+
+    It means nothing to a crop classifier, whose fingerprint holds these settings' `repr`.
+    """
     isolate: bool = True
     """Hide what lies outside a large, hollow mask."""
     fall_back: bool = True
-    """Report a calibrated model's family, as accepted, when only the family is sure."""
+    """Report the family when only the family is sure."""
     merge_by_score: bool = False
     """Of nested findings keep the classifier's best: it can tell a good box from a poor one."""
 

@@ -8,6 +8,7 @@ from heritage_core.cache import cache_key
 from heritage_encoders import SiglipEncoder, TextImageEncoder, ZeroShotClassifier
 from heritage_motif.vocabulary import TAXONOMIES, load_taxonomy
 
+NATIVE_SIZE = 224
 CROP_SIZE = 160
 """SigLIP's input for regions: nearly as accurate as its own 224 px, in half the time."""
 
@@ -25,8 +26,6 @@ class ZeroShotMotifs:
         taxonomies: TaxonomySource | Iterable[TaxonomySource] = TAXONOMIES,
         encoder: TextImageEncoder | None = None,
     ) -> None:
-        if isinstance(taxonomies, Taxonomy | str | os.PathLike):
-            taxonomies = [taxonomies]
         self.taxonomies = check_taxonomies(taxonomies)
         self.labels = tuple(label for t in self.taxonomies for label in t.labels)
         self.families = tuple(family for t in self.taxonomies for family in t.families)
@@ -57,11 +56,15 @@ class ZeroShotMotifs:
         return 0 if self._scenes is None else int(self._scenes.classify([photo]).argmax())
 
 
-def check_taxonomies(sources: Iterable[TaxonomySource]) -> tuple[Taxonomy, ...]:
+def check_taxonomies(sources: TaxonomySource | Iterable[TaxonomySource]) -> tuple[Taxonomy, ...]:
     """Load taxonomies, and make sure that they can be used side by side."""
+    if isinstance(sources, Taxonomy | str | os.PathLike):
+        sources = [sources]
     taxonomies = tuple(dict.fromkeys(map(load_taxonomy, sources)))
     if not taxonomies:
         raise TaxonomyError("zero-shot labelling needs at least one taxonomy")
+    if len({taxonomy.id for taxonomy in taxonomies}) < len(taxonomies):
+        raise TaxonomyError("two of the taxonomies have the same id; give one of them another")
     meanings: dict[str, tuple[object, ...]] = {}
     for taxonomy in taxonomies:
         if len(taxonomies) > 1 and not taxonomy.scenes:

@@ -1,7 +1,6 @@
 """The shared statuses for a detector, from its boxes on validation photos."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,6 @@ LEAST_CONFIDENCE, NMS = 0.01, 0.5
 
 _NOTHING = Label("(background)", kind=None, background=True)
 _IN_CROWD = -1
-_GROUPS_TO_REJECT = 30
 
 
 def calibrate_detector(
@@ -58,7 +56,7 @@ def calibrate_detector(
         return [None if judged.reason else (judged.label == true, False) for judged, true in pairs]
 
     objects = sum(not a.crowd for sample in val for a in sample.annotations)
-    head, record = calibrate(
+    return calibrate(
         Head(((np.eye(len(every)), np.zeros(len(every))),)),
         every,
         trained_on,
@@ -69,11 +67,6 @@ def calibrate_detector(
         detection=Detection(outcomes, objects),
         seed=seed,
     )
-    # A photo's boxes are near or far together. One ordinary photo in n + 1 is farther than the
-    # farthest of n, and would lose them all.
-    if record.groups < _GROUPS_TO_REJECT:
-        head = replace(head, gate=replace(head.gate, far=2))
-    return head, record
 
 
 def true_classes(

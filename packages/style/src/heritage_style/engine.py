@@ -15,6 +15,7 @@ from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.utils.torch_utils import unwrap_model
 
 from heritage_core import ModelError
+from heritage_core.errors import is_out_of_memory
 from heritage_core.outputs import atomic_path
 from heritage_style.jobs import BODY, CHECKPOINT, EPOCH_MARK, JOB, STAGED, STOCK, Job
 from heritage_style.network import StyleNetwork
@@ -137,7 +138,7 @@ class StyleTrainer(DetectionTrainer):  # type: ignore[misc]
         """The caller scores the model, as it will be used."""
 
     def _write(self) -> None:
-        with atomic_path(CHECKPOINT) as draft, draft.open("wb") as file:
+        with atomic_path(CHECKPOINT, internal=True) as draft, draft.open("wb") as file:
             torch.save(self.saved | {"is_finished": bool(self.stop)}, file)
 
     def _handle_nan_recovery(self, epoch: int) -> bool:
@@ -154,6 +155,8 @@ def _stock_tensors() -> dict[str, torch.Tensor] | None:
             checkpoint = torch_safe_load(path.name, safe_only=True)[0]
             return dict((checkpoint.get("ema") or checkpoint["model"]).float().state_dict())
         except Exception as error:  # Each reader has its own errors for a damaged or unsafe file.
+            if is_out_of_memory(error):
+                raise
             raise ModelError(
                 "the starting weights are not an Ultralytics checkpoint that can be read without "
                 f"running code ({type(error).__name__}); fetch the official file again"

@@ -31,7 +31,7 @@ class Job:
     threads: int
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / JOB, json.dumps(asdict(self)))
+        write_atomically(folder / JOB, json.dumps(asdict(self)), internal=True)
 
     @classmethod
     def load(cls, folder: Path) -> "Job":

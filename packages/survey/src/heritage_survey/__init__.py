@@ -7,6 +7,7 @@ from heritage_survey.entries import Entry
 from heritage_survey.exports.export import FORMATS, export_survey
 from heritage_survey.fetching import fetch_survey_weights
 from heritage_survey.inventory import Inventory
+from heritage_survey.objects import Objects
 from heritage_survey.options import ReportOptions
 from heritage_survey.pipeline import PRESETS, Pipeline, Recognizer
 from heritage_survey.ray_workers import RayWorkers
@@ -17,7 +18,7 @@ from heritage_survey.review.twins import propose_twins
 from heritage_survey.running import SurveyRun, run_survey
 from heritage_survey.searching import Match, SurveySearch
 from heritage_survey.store import SurveyStore
-from heritage_survey.teaching.teach import Teaching, teach_survey
+from heritage_survey.teaching.teach import Teaching, teach_survey, undo_teaching
 
 __all__ = [
     "FORMATS",
@@ -26,6 +27,7 @@ __all__ = [
     "Entry",
     "Inventory",
     "Match",
+    "Objects",
     "Pipeline",
     "RayWorkers",
     "Recognizer",
@@ -43,5 +45,6 @@ __all__ = [
     "run_demo",
     "run_survey",
     "teach_survey",
+    "undo_teaching",
     "write_report",
 ]

@@ -1,7 +1,8 @@
 """The heritage-survey command."""
 
 import argparse
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from heritage_core import SettingsError, StoredRegions
 from heritage_core.commands import EXIT_OK, CommandLine, add_compute_options, report_skipped
 from heritage_core.outputs import check_output
 from heritage_core.texts import split_names
+from heritage_encoders.joined import parse_weights
 from heritage_motif import TAXONOMIES
 from heritage_motif.cli import add_zero_shot_options, check_no_zero_shot_options
 from heritage_motif.zero_shot import check_taxonomies
@@ -50,6 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         const="",
         metavar="ADDRESS",
         help="spread the photos over Ray workers: on this machine, or of the cluster at ADDRESS",
+    )
+    parser.add_argument(
+        "--forget-missing", action="store_true", help="drop the records of photos that have gone"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="default: one a GPU or four cores")
     _add_shared_options(parser)
@@ -97,15 +102,21 @@ def _recipe(arguments: argparse.Namespace) -> Callable[[], Pipeline]:
     check_output(arguments.output, *filter(None, models))
     if arguments.regions and (arguments.tile or arguments.sam_weights):
         raise SettingsError("--regions replaces SAM; leave out --tile and --sam-weights")
-    names = "motif_model", "damage_model", "style_model", "sam_weights", "encoder_weights"
+    names = "motif_model", "damage_model", "style_model", "sam_weights"
     paths: dict[str, Any] = {
         name: Path(path).absolute() for name in names if (path := getattr(arguments, name))
     }
+    weights = parse_weights(arguments.encoder_weights)
+    if isinstance(weights, Mapping):
+        paths["encoder_weights"] = {name: Path(path).absolute() for name, path in weights.items()}
+    elif weights:
+        paths["encoder_weights"] = Path(weights).absolute()
     return partial(
         Pipeline.from_preset,
         arguments.preset,
         proposer=StoredRegions(arguments.regions, arguments.photos) if arguments.regions else None,
         taxonomies=check_taxonomies(arguments.taxonomy or TAXONOMIES),
+        starters=arguments.starters,
         tile=arguments.tile,
         device=arguments.device,
         precision=arguments.precision,
@@ -142,6 +153,7 @@ def _run(arguments: argparse.Namespace) -> int:
         arguments.output,
         _workers(arguments),
         options=options,
+        forget_missing=arguments.forget_missing,
         remember=arguments.cache,
         overwrite=arguments.overwrite,
         show_progress=True,
@@ -182,5 +194,7 @@ def _summarise(run: SurveyRun) -> int:
         print(
             "Damage was not assessed. Train with 'heritage-damage train', and add --damage-model."
         )
+    for notice in run.notices:
+        print(f"note: {notice}", file=sys.stderr)
     print(f"Open {run.report}")
     return report_skipped([f"{name}: {reason}" for name, reason in run.failed.items()])

@@ -3,7 +3,6 @@
 import argparse
 import sys
 import time
-import webbrowser
 from contextlib import suppress
 
 from heritage_core import Kind, SettingsError
@@ -24,7 +23,8 @@ from heritage_survey.inventory import Inventory
 from heritage_survey.options import LANGUAGES
 from heritage_survey.review.server import review_survey
 from heritage_survey.searching import SurveySearch
-from heritage_survey.teaching.teach import TASKS, teach_survey
+from heritage_survey.sources import check_survey_output
+from heritage_survey.teaching.teach import TASKS, teach_survey, undo_teaching
 
 
 def add_survey_commands(program: CommandLine) -> None:
@@ -49,6 +49,7 @@ def add_survey_commands(program: CommandLine) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("-o", "--output", metavar="MODEL", help="default: SURVEY/models/TASK")
     where.add_argument("--no-model", action="store_true", help="only relabel the survey")
+    where.add_argument("--undo", action="store_true", help="bring back the untaught findings")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier MODEL")
     parser.add_argument("--task", type=str.lower, choices=TASKS, help="default: each with verdicts")
     parser.add_argument("--target-error", type=float, default=0.05, metavar="SHARE")
@@ -86,6 +87,9 @@ def add_survey_commands(program: CommandLine) -> None:
     )
     parser.add_argument("--kind", default="", type=str.lower, metavar="A,B", help=", ".join(Kind))
     parser.add_argument("--place", default="", metavar="FOLDER", help="only the photos under it")
+    parser.add_argument(
+        "--partly-checked", action="store_true", help="yolo: keep photos with unchecked suggestions"
+    )
     parser.add_argument("--positions", action="store_true", help="add where each camera stood")
     parser.add_argument("--round", type=int, metavar="DECIMALS", help="2 is about a kilometre")
     parser.add_argument("--photos", metavar="PHOTOS", help="their folder, if it has moved")
@@ -110,12 +114,14 @@ def _loader(arguments: argparse.Namespace) -> EncoderLoader:
 
 def _review(arguments: argparse.Namespace) -> int:
     serving = review_survey(
-        arguments.survey, port=arguments.port, language=arguments.lang, loader=_loader(arguments)
+        arguments.survey,
+        port=arguments.port,
+        language=arguments.lang,
+        loader=_loader(arguments),
+        open_browser=not arguments.no_browser,
     )
     with serving as address, suppress(KeyboardInterrupt):
         print(f"Open {address}\nEach verdict is stored at once. Stop with Ctrl+C.", flush=True)
-        if not arguments.no_browser:
-            webbrowser.open(address)
         while True:
             time.sleep(1)
     print(f"The report is up to date. Next: heritage-survey teach {arguments.survey}")
@@ -123,6 +129,10 @@ def _review(arguments: argparse.Namespace) -> int:
 
 
 def _teach(arguments: argparse.Namespace) -> int:
+    if arguments.undo:
+        undone = undo_teaching(arguments.survey, show_progress=True)
+        print(*undone.summary, f"Open {undone.report}", sep="\n")
+        return EXIT_OK
     teaching = teach_survey(
         arguments.survey,
         arguments.output,
@@ -149,9 +159,10 @@ def _search(arguments: argparse.Namespace) -> int:
         _, _, _, _ = box
     except ValueError as error:
         raise SettingsError(f"write --box as X1,Y1,X2,Y2, not '{arguments.box}'") from error
-    if arguments.output:
-        check_output_file(arguments.output, arguments.survey, *filter(None, [arguments.like]))
     with Inventory(arguments.survey) as inventory:
+        if arguments.output:
+            check_survey_output(inventory.store, arguments.output)
+            check_output_file(arguments.output, arguments.survey, *filter(None, [arguments.like]))
         search = SurveySearch(inventory, loader=_loader(arguments))
         if arguments.words:
             matches = search.by_words(arguments.words, arguments.count)
@@ -188,6 +199,7 @@ def _export(arguments: argparse.Namespace) -> int:
         include=split_names(arguments.include),
         kinds=split_names(arguments.kind) or tuple(Kind),
         place=arguments.place,
+        partly_checked=arguments.partly_checked,
         positions=arguments.positions,
         decimals=arguments.round,
         photos=arguments.photos,

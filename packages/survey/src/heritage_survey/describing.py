@@ -19,7 +19,7 @@ from heritage_encoders import (
     SiglipEncoder,
     Vectors,
 )
-from heritage_motif import MotifRecognizer, MotifSettings, ZeroShotMotifs
+from heritage_motif import DenseMotifs, MotifRecognizer, MotifSettings, ZeroShotMotifs
 from heritage_motif.classifiers import HeadClassifier
 from heritage_motif.crops import crop_region
 from heritage_motif.surroundings import embed_regions
@@ -36,16 +36,18 @@ class Describer:
     settings: MotifSettings = MotifSettings()  # noqa: RUF009 - It is frozen.
 
     @classmethod
-    def like(cls, recognizer: object, *more: FrozenEncoder) -> "Describer | None":
-        """One that sees crops as the recogniser does, and so finds their vectors in the cache."""
+    def like(cls, recognizer: object) -> "Describer | DenseDescriber | None":
+        """One that sees regions as the recogniser does, and so needs no second look."""
         if not isinstance(recognizer, MotifRecognizer):
             return None
+        if recognizer.dense and recognizer.settings.classify:
+            return DenseDescriber(recognizer.dense, recognizer.settings)
         model = recognizer.classifier or recognizer.components
         if not isinstance(model, ZeroShotMotifs | HeadClassifier):
             return None
         encoder: Encoder = model.encoder
         if isinstance(encoder, FrozenEncoder):
-            encoder = JoinedEncoder([encoder, *more])
+            encoder = JoinedEncoder([encoder])
         return cls(encoder, recognizer.settings)
 
     @property
@@ -59,6 +61,27 @@ class Describer:
     def describe(self, photo: Photo, regions: Sequence[Region]) -> Vectors:
         crops = [crop_region(photo, region, self.settings) for region in regions]
         return embed_regions(self.encoder, photo, regions, crops)
+
+
+@dataclass(frozen=True)
+class DenseDescriber:
+    """The vectors of a dense model, which end in its logits."""
+
+    dense: DenseMotifs
+    settings: MotifSettings
+
+    @property
+    def fingerprint(self) -> str:
+        return self.dense.fingerprint
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        features = self.dense.features
+        look = {"look": [0, features.siglip.dimensions], "settings": asdict(self.settings)}
+        return recipe_of(features.encoder) | look
+
+    def describe(self, photo: Photo, regions: Sequence[Region]) -> Vectors:
+        return self.dense.examine(photo, regions, only=regions)[1]
 
 
 def recipe_of(encoder: Encoder) -> dict[str, Any]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from heritage_core import Box, Mask, Status, box_iou
-from heritage_survey.verdicts import LAYERS, Decision, Layer, Spot, Verdict
+from heritage_survey.numbering import MATCH
+from heritage_survey.verdicts import LAYERS, Decision, End, Layer, Spot, Verdict
 
-MATCH = 0.5
-"""The IoU at which a verdict is about a finding."""
 SURE = (Decision.CONFIRMED, Decision.CORRECTED, Status.ACCEPTED)
 KEPT = (*SURE, Status.SUGGESTED)
 
@@ -20,7 +19,8 @@ _SAME_BOX = 0.7
 class Entry:
     """A record of the inventory. `status` is a person's decision, or else the model's status.
 
-    `number` and `parent` are those of findings in the photo. `was` is the model's label.
+    `number` and `parent` are those of findings in the photo. `was` is the model's label. `id`
+    stays with the thing through verdicts, teaching and new models. `Objects` fills in `object`.
     """
 
     digest: str
@@ -36,8 +36,12 @@ class Entry:
     parent: int | None = None
     packed_mask: bytes | None = field(default=None, repr=False)
     was: str | None = None
+    id: int = 0
+    object: int | None = None
     verdict: Verdict | None = field(default=None, repr=False)
     layer: Layer | None = field(default=None, repr=False)
+    first_reason: str | None = field(default=None, repr=False)
+    """Why the model rejected it, where a verdict has overruled that."""
 
     @property
     def source(self) -> str:
@@ -54,9 +58,14 @@ class Entry:
         own = Spot(self.digest, self.layer or LAYERS[self.kind], self.box)
         return self.verdict.spot if self.verdict else own
 
+    @property
+    def end(self) -> End:
+        """What a link to it attaches to."""
+        return End(*self.spot, self.id)
+
 
 def apply_verdicts(found: Sequence[Entry], verdicts: Sequence[Verdict]) -> list[Entry]:
-    """Each verdict takes the finding that it overlaps best, or else stands alone.
+    """Each verdict takes the finding with its id, or one of its kind under it, or stands alone.
 
     The box stays the one that the person saw. A dismissal also covers near copies of its box.
     """
@@ -67,10 +76,12 @@ def apply_verdicts(found: Sequence[Entry], verdicts: Sequence[Verdict]) -> list[
     for row, verdict in zip(overlaps, verdicts, strict=True):
         row *= [_could_mean(verdict, entry) for entry in found]
     free, partners = np.ones(len(found), bool), {}
+    numbers = {entry.id: number for number, entry in enumerate(found) if entry.id}
     pairs = np.argwhere(overlaps >= MATCH).tolist()
     # Of equal overlaps, the one with the label that the person saw, and then the later verdict.
     pairs.sort(key=lambda p: (-overlaps[*p], found[p[1]].label != verdicts[p[0]].was, -p[0]))
-    for said, number in pairs:
+    own = [[said, numbers[v.id]] for said, v in enumerate(verdicts) if v.id in numbers]
+    for said, number in own + pairs:
         if free[number] and said not in partners:
             partners[said], free[number] = number, False
     for said, verdict in enumerate(verdicts):
@@ -86,8 +97,10 @@ def apply_verdicts(found: Sequence[Entry], verdicts: Sequence[Verdict]) -> list[
 
 
 def _could_mean(verdict: Verdict, entry: Entry) -> bool:
-    """Areas of two damages can share a box, so there the label has to agree as well."""
+    """A component and a motif can share a box, and so can areas of two damages."""
     if LAYERS[entry.kind] is not verdict.spot.layer:
+        return False
+    if entry.kind != verdict.kind and entry.label != verdict.was:
         return False
     return verdict.spot.layer is not Layer.DAMAGE or entry.label in (verdict.was, verdict.label)
 
@@ -95,7 +108,7 @@ def _could_mean(verdict: Verdict, entry: Entry) -> bool:
 def _overruled(finding: Entry | None, verdict: Verdict) -> Entry:
     digest, layer, box = verdict.spot
     said = Entry(digest, box, verdict.kind, verdict.label, verdict.family, verdict.decision)
-    said.was, said.verdict = verdict.was, verdict
+    said.was, said.verdict, said.id = verdict.was, verdict, verdict.id or 0
     if finding is None:
         return said
     if layer is Layer.DAMAGE:  # An area is its mask, whose extent shifts with every map.
@@ -104,6 +117,7 @@ def _overruled(finding: Entry | None, verdict: Verdict) -> Entry:
         said,
         score=finding.score if finding.label == verdict.label else None,
         model=finding.model,
+        first_reason=finding.reason,
         number=finding.number,
         parent=finding.parent,
         packed_mask=finding.packed_mask if finding.box == said.box else None,

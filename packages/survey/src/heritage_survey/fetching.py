@@ -10,7 +10,7 @@ from heritage_core.weights import carry_weights
 from heritage_encoders.off_hub import OffHubEncoder
 from heritage_encoders.registry import encoder_class
 
-DEFAULTS = ("siglip-base", "dinov2-small")
+DEFAULTS = ("dinov2-base", "siglip2-base", "dinov2-small", "siglip-base")
 """With SAM, these serve every default: surveys, and the training of all three tasks."""
 
 

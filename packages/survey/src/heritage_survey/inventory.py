@@ -3,31 +3,39 @@
 import os
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 from heritage_core import Box, Kind, Label, Reason, Region, SettingsError, box_iou
+from heritage_core.buildings import building_of
 from heritage_core.datasets.labels import is_background_name, is_undamaged_name
 from heritage_core.tables import column_key
 from heritage_core.texts import fold, tidy
 from heritage_survey.condition import MAPPER
 from heritage_survey.database import SurveyError
-from heritage_survey.entries import KEPT, MATCH, Entry, apply_verdicts
+from heritage_survey.entries import KEPT, Entry, apply_verdicts
+from heritage_survey.numbering import MATCH
 from heritage_survey.options import ReportOptions
 from heritage_survey.store import SurveyStore
-from heritage_survey.verdicts import LAYERS, Decision, Layer, Spot, Verdict, VerdictLog
+from heritage_survey.verdicts import LAYERS, Decision, End, Layer, Spot, Verdict, VerdictLog
 
 MAX_LABEL = 80
 
+_REDRAWN = 0.4
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class SurveyPhoto:
+    """One that `is_missing` from the folder keeps its records. `flaws` has commas between."""
+
     name: str
     digest: str
     width: int
     height: int
     building: str
     stamp: str
+    is_missing: bool = False
+    flaws: str = ""
 
     @property
     def frame(self) -> Box:
@@ -41,7 +49,8 @@ class SurveyPhoto:
 class Inventory:
     """Open it in a `with` block. Each verdict is on disk when its method returns.
 
-    `photos` are by name, as they were when it was opened.
+    `photos` are by name, as they were when it was opened, and `waiting` counts those that a run
+    has yet to process. If verdicts were given, the report is rewritten at the end of the block.
     """
 
     def __init__(
@@ -52,11 +61,20 @@ class Inventory:
         self.options = ReportOptions(**self.store.note("options") or {})
         if language is not None:
             self.options = replace(self.options, language=language)
-        files = self.store.files().values()
+        files = self.store.files(unread=True).values()
+        depth, self._is_changed = self.options.building_depth, False
         self.failed = {file.name: file.error for file in files if file.error}
+        self.waiting = sum(not (file.stamp or file.error or file.is_missing) for file in files)
         self.photos = {
             f.name: SurveyPhoto(
-                f.name, f.digest, f.width, f.height, self.options.building_of(f.name), f.stamp
+                f.name,
+                f.digest,
+                f.width,
+                f.height,
+                building_of(f.name, depth),
+                f.stamp,
+                f.is_missing,
+                f.flaws,
             )
             for f in files
             if f.digest and f.width and f.height
@@ -66,7 +84,11 @@ class Inventory:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.store.db.close()
+        from heritage_survey.report import write_report
+
+        with self.store:
+            if self._is_changed:
+                write_report(Inventory(self.store))
 
     @cached_property
     def by_digest(self) -> dict[str, SurveyPhoto]:
@@ -100,7 +122,7 @@ class Inventory:
     def entries_of(self, digest: str) -> list[Entry]:
         rows = self.store.db.run(
             """SELECT x1, y1, x2, y2, kind, label, family, status, score, reason, model, number,
-                      parent, mask, label
+                      parent, mask, label, id
                FROM findings WHERE digest = ? ORDER BY number""",
             digest,
         )
@@ -112,10 +134,10 @@ class Inventory:
 
         To confirm what a model took for background is to dismiss it.
         """
-        self.log.add(_verdict(e, None if _is_nothing(e) else _label_of(e), random) for e in entries)
+        self._add(_verdict(e, None if _is_nothing(e) else _label_of(e), random) for e in entries)
 
     def dismiss(self, entries: Iterable[Entry], *, random: Collection[Spot] = ()) -> None:
-        self.log.add(_verdict(entry, None, random) for entry in entries)
+        self._add(_verdict(entry, None, random) for entry in entries)
 
     def relabel(
         self,
@@ -128,19 +150,29 @@ class Inventory:
         """`label` is an id or a name in any language. A new one is of `kind`, or of the entry's."""
         if entries := list(entries):
             with self.store.db.transaction():
-                chosen = self._label(label, Kind(kind or entries[0].kind))
-                self.log.add(_verdict(entry, chosen, random) for entry in entries)
+                is_tile = any(entry.spot.layer is Layer.TILE for entry in entries)
+                chosen = self._label(
+                    label, Kind.DAMAGE if is_tile else Kind(kind or entries[0].kind)
+                )
+                if is_tile and chosen and chosen.kind is not Kind.DAMAGE:
+                    raise SettingsError(f"a tile takes a damage label, and '{chosen.id}' is none")
+                self._add(_verdict(entry, chosen, random) for entry in entries)
 
     def draw(
         self, name: str, box: Iterable[float], label: Label | str, kind: Kind | str = Kind.MOTIF
     ) -> None:
-        """Add something that the models missed."""
+        """Add something that the models missed. A box drawn again replaces the earlier one."""
         with self.store.db.transaction():
             chosen = self._label(label, Kind(kind))
             if chosen is None or chosen.kind is None:
                 raise SettingsError("a drawn box needs a label that is not background")
             entry = self.blank(name, box, LAYERS[chosen.kind])
-            self.log.add([_verdict(entry, chosen, ())])
+            alike = [e for e in self.entries(name) if e.kind == chosen.kind and e.status in KEPT]
+            alike = [e for e in alike if e.label == chosen.id and e.spot.layer is entry.layer]
+            overlaps = box_iou([entry.box], [e.box for e in alike])[0]
+            if overlaps.max(initial=0) >= _REDRAWN:
+                entry.id, entry.was = alike[overlaps.argmax()].id, alike[overlaps.argmax()].was
+            self._add([_verdict(entry, chosen, ())])
 
     def blank(self, name: str, box: Iterable[float], layer: Layer) -> Entry:
         """A box with no label yet, such as a tile, for `relabel` or `dismiss`."""
@@ -151,58 +183,70 @@ class Inventory:
 
     def merge(self, pairs: Iterable[tuple[Entry, Entry]]) -> None:
         """Say that each pair shows one object."""
-        ends = [(first.spot, second.spot) for first, second in pairs]
-        buildings = [{self.by_digest[spot.digest].building for spot in pair} for pair in ends]
-        if any(len(own) > 1 for own in buildings):
+        pairs = list(pairs)
+        if any(entry.status not in KEPT for pair in pairs for entry in pair):
+            raise SettingsError("what is rejected or dismissed is no object; confirm it first")
+        if any(len({self.by_digest[e.digest].building for e in pair}) > 1 for pair in pairs):
             raise SettingsError("findings in two buildings cannot be one object")
         objects, joined = self.objects(), []
-        groups = _groups({objects.get(spot, spot) for pair in ends for spot in pair})
-        for pair in ends:  # With no link to spare, undoing any one of them parts its ends.
-            if groups.merge(*(objects.get(spot, spot) for spot in pair)):
-                joined.append(pair)
+        groups = _groups({objects.get(e.id, e.id) for pair in pairs for e in pair})
+        for first, second in pairs:  # With no link to spare, undoing any one parts its ends.
+            if groups.merge(*(objects.get(e.id, e.id) for e in (first, second))):
+                joined.append((first.end, second.end))
         self.log.link(joined, True)
+        self._is_changed = True
 
     def split(self, pairs: Iterable[tuple[Entry, Entry]]) -> None:
         """Say that each pair shows two. If they were merged, the second leaves the object."""
         links, objects = self.links(), self.objects()
         parted = []
         for first, second in pairs:
-            parted.append((first.spot, second.spot))
-            if objects.get(first.spot, 0) == objects.get(second.spot):
-                own = [(x, {a.spot, b.spot}) for x, a, b, is_same in links if is_same]
-                direct = [ends for ends, spots in own if spots == {first.spot, second.spot}]
-                parted += direct or [ends for ends, spots in own if second.spot in spots]
+            parted.append((first.end, second.end))
+            if objects.get(first.id, 0) == objects.get(second.id):
+                own = [(ends, {a.id, b.id}) for ends, a, b, is_same in links if is_same]
+                direct = [ends for ends, ids in own if ids == {first.id, second.id}]
+                parted += direct or [ends for ends, ids in own if second.id in ids]
         self.log.link(parted, False)
+        self._is_changed = True
 
     def undo(self) -> bool:
         """Take back the last action, whenever it was made. False if there is none."""
+        self._is_changed = True
         return self.log.undo() is not None
 
-    def links(self) -> list[tuple[tuple[Spot, Spot], Entry, Entry, bool]]:
+    def links(self) -> list[tuple[tuple[End, End], Entry, Entry, bool]]:
         """Each link whose ends are both kept: its stored ends, their entries, and its answer."""
-        links = self.log.links()
-        digests = {spot.digest for ends in links for spot in ends} & self.by_digest.keys()
-        kept = {d: [e for e in self.entries_of(d) if e.status in KEPT] for d in digests}
 
-        def entry_at(spot: Spot) -> Entry | None:
-            own = [e for e in kept.get(spot.digest, ()) if e.spot.layer is spot.layer]
-            overlaps = box_iou([spot.box], [entry.box for entry in own])[0]
+        @cache
+        def kept(digest: str) -> list[Entry]:
+            own = self.entries_of(digest) if digest in self.by_digest else []
+            return [entry for entry in own if entry.status in KEPT]
+
+        def entry_at(end: End) -> Entry | None:
+            own = [e for e in kept(end.digest) if e.spot.layer is end.layer]
+            if end.id is not None:
+                return next((entry for entry in own if entry.id == end.id), None)
+            overlaps = box_iou([end.box], [entry.box for entry in own])[0]
             return own[overlaps.argmax()] if overlaps.max(initial=0) >= MATCH else None
 
         return [
             (ends, first, second, is_same)
-            for ends, is_same in links.items()
+            for ends, is_same in self.log.links().items()
             if (first := entry_at(ends[0])) and (second := entry_at(ends[1]))
         ]
 
-    def objects(self) -> dict[Spot, int]:
-        """A number, from 1, for the entries of each object that was seen more than once."""
-        if not (pairs := [(a.spot, b.spot) for _, a, b, is_same in self.links() if is_same]):
+    def objects(self) -> dict[int, int]:
+        """By the id of each entry that was merged with another, the id of their object."""
+        if not (pairs := [(a.id, b.id) for _, a, b, is_same in self.links() if is_same]):
             return {}
-        groups = _groups(spot for pair in pairs for spot in pair)
+        groups = _groups(number for pair in pairs for number in pair)
         for pair in pairs:
             groups.merge(*pair)
-        return {spot: n for n, group in enumerate(groups.subsets(), 1) for spot in group}
+        return {number: min(group) for group in groups.subsets() for number in group}
+
+    def _add(self, verdicts: Iterable[Verdict]) -> None:
+        self.log.add(verdicts)
+        self._is_changed = True
 
     def _label(self, label: Label | str, kind: Kind) -> Label | None:
         """The stored label, which is added if it is new. None for background."""
@@ -234,7 +278,11 @@ def _named(text: str, kind: Kind, known: list[Label]) -> Label:
 
 def _is_nothing(entry: Entry) -> bool:
     """A sound surface is background to a damage model, but it has a class worth confirming."""
-    return not entry.label or (entry.reason == Reason.BACKGROUND and entry.kind != Kind.DAMAGE)
+    if entry.kind == Kind.DAMAGE:
+        return not entry.label
+    reasons = entry.reason, entry.first_reason
+    is_background = Reason.BACKGROUND in reasons or is_background_name(entry.label, entry.family)
+    return not entry.label or (is_background and entry.status not in KEPT)
 
 
 def _label_of(entry: Entry) -> Label:
@@ -248,5 +296,12 @@ def _verdict(entry: Entry, label: Label | None, random: Collection[Spot]) -> Ver
     label = label or _label_of(entry)
     is_random = entry.spot in random or bool(entry.verdict and entry.verdict.is_random)
     return Verdict(
-        entry.spot, decision, str(label.kind), label.id, label.family, entry.was, is_random
+        entry.spot,
+        decision,
+        str(label.kind),
+        label.id,
+        label.family,
+        entry.was,
+        is_random,
+        entry.id or None,
     )

@@ -1,14 +1,14 @@
 """How a survey is presented, and the words of its pages."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from heritage_core import SettingsError
+from heritage_core.buildings import building_depth, building_of
 from heritage_core.names import parse_levels
-from heritage_survey.places import building_depth, building_of
 
 LANGUAGES = ("en", "zh")
 
@@ -30,8 +30,14 @@ class ReportOptions:
             raise SettingsError(f"unknown language '{self.language}'; use {', '.join(LANGUAGES)}")
         building_depth(parse_levels(self.levels), self.building_level)
 
+    @property
+    def building_depth(self) -> int | None:
+        """How many folders name a building. None means that every folder of photos is one."""
+        return building_depth(parse_levels(self.levels), self.building_level)
+
     def building_of(self, name: str) -> str:
-        return building_of(name, building_depth(parse_levels(self.levels), self.building_level))
+        """The folders that name the building of the photo of this name."""
+        return building_of(name, self.building_depth)
 
 
 def words_in(language: str) -> dict[str, Any]:
@@ -39,8 +45,8 @@ def words_in(language: str) -> dict[str, Any]:
     return dict(json.loads(file.read_bytes()))
 
 
-def render(template: str, **values: object) -> str:
-    """A template from the package's `page` folder. Everything is escaped."""
+def render(template: str, **values: object) -> Iterator[str]:
+    """The text of a template from the package's `page` folder, in pieces. Everything is escaped."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -49,4 +55,4 @@ def render(template: str, **values: object) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return environment.get_template(template).render(**values)
+    return environment.get_template(template).generate(**values)

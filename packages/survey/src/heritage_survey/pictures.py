@@ -2,7 +2,8 @@
 
 import io
 import json
-import shutil
+import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -13,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from heritage_core import Box, Finding, OutputError, Photo, Pixels, Reason, Region, load_photo
-from heritage_core.outputs import atomic_folder, write_atomically
+from heritage_core.outputs import write_atomically, writing
 from heritage_survey.condition import cells_path, is_area
 from heritage_survey.database import SurveyError
 from heritage_survey.entries import Entry
@@ -22,8 +23,11 @@ NEAR_MISSES = 20
 
 Item = TypeVar("Item", Finding, Entry)
 
-_FOLDER, _OUTLINES = "pictures", "outlines.js"
+FOLDER = "pictures"
+_OUTLINES = "outlines.js"
 _PREVIEW, _SMALL_PREVIEW, _CROP = 1600, 480, 240
+_FIXED_NAMES = (_OUTLINES, "photo.jpg", "small.jpg")
+_CROP_NAME = re.compile(r"(-?\d+_){3}-?\d+\.jpg")
 
 
 def picture_key(digest: str) -> str:
@@ -36,7 +40,7 @@ def box_key(box: Box) -> str:
 
 
 def folder_of(survey: Path, digest: str) -> Path:
-    return survey / _FOLDER / picture_key(digest)
+    return survey / FOLDER / picture_key(digest)
 
 
 def shown(items: Sequence[Item]) -> list[Item]:
@@ -46,18 +50,64 @@ def shown(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if item.reason is None] + misses[:NEAR_MISSES]
 
 
-def write_pictures(survey: Path, photo: Photo, findings: Sequence[Finding]) -> None:
-    _remove(folder_of(survey, photo.digest))
-    with atomic_folder(folder_of(survey, photo.digest)) as folder:
+def write_pictures(
+    survey: Path, photo: Photo, findings: Sequence[Finding], regions: Sequence[Region] = ()
+) -> None:
+    """`regions` get outlines too, since teaching may make a finding of any of them."""
+    folder = folder_of(survey, photo.digest)
+    crops = {f"{box_key(finding.box)}.jpg": finding.box for finding in shown(findings)}
+    if folder.is_symlink():
+        raise OutputError(f"{folder} is a link; remove it, so that the survey can write there")
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        # The outlines go first and come last: they say that the rest is whole.
+        (folder / _OUTLINES).unlink(missing_ok=True)
         preview = _save(photo.pixels, _PREVIEW, folder / "photo.jpg")
         _save(preview, _SMALL_PREVIEW, folder / "small.jpg")
-        for box in {finding.box for finding in shown(findings)}:
-            _save(photo.crop(_framed(box)), _CROP, folder / f"{box_key(box)}.jpg")
-        (folder / _OUTLINES).write_text(_outlines(photo.digest, photo.frame, findings))
+        for name, box in crops.items():
+            _save(photo.crop(_framed(box)), _CROP, folder / name)
+        for name in crop_names(survey, photo.digest) - crops.keys():
+            (folder / name).unlink()
+    write_outlines(survey, photo.digest, photo.frame, findings, regions)
 
 
-def write_outlines(survey: Path, digest: str, frame: Box, findings: Sequence[Finding]) -> None:
-    write_atomically(folder_of(survey, digest) / _OUTLINES, _outlines(digest, frame, findings))
+def write_outlines(
+    survey: Path, digest: str, frame: Box, findings: Sequence[Finding], regions: Iterable[Region]
+) -> None:
+    """A script, because a page opened from a folder may not fetch JSON."""
+    areas = [f for f in findings if is_area(f.model)]
+    paths = {f"{box_key(f.box)}:{f.label}": cells_path(m) for f in areas if (m := f.region.mask)}
+    others = (f.region for f in shown(findings) if not is_area(f.model))
+    outlined = {box_key(region.box): region for region in (*regions, *others) if region.mask}
+    paths |= {key: _outline(region, frame) for key, region in outlined.items()}
+    script = f"addOutlines({json.dumps({picture_key(digest): paths})});\n"
+    write_atomically(folder_of(survey, digest) / _OUTLINES, script, internal=True)
+
+
+def are_whole(survey: Path, digest: str) -> bool:
+    """Whether a photo's pictures were all written."""
+    return all((folder_of(survey, digest) / name).is_file() for name in _FIXED_NAMES)
+
+
+def crop_names(survey: Path, digest: str) -> set[str]:
+    """The file names of the crops that a photo has."""
+    try:
+        return set(filter(_CROP_NAME.fullmatch, os.listdir(folder_of(survey, digest))))  # noqa: PTH208
+    except OSError:
+        return set()
+
+
+def remove(survey: Path, digest: str) -> None:
+    """A photo that was taken out of the survey must not be sent along with it.
+
+    Only the files that we name go. Anything else in their folder stays, and so does the folder.
+    """
+    if (folder := folder_of(survey, digest)).is_dir() and not folder.is_symlink():
+        with writing(folder):
+            for name in (*_FIXED_NAMES, *crop_names(survey, digest)):
+                (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def read_picture(survey: Path, digest: str, name: str) -> bytes:
@@ -88,43 +138,11 @@ def _framed(box: Box) -> Box:
     return box.padded(margin, margin)
 
 
-def _outlines(digest: str, frame: Box, findings: Sequence[Finding]) -> str:
-    """A script, because a page opened from a folder may not fetch JSON."""
-    paths = {}
-    for finding in findings:
-        if is_area(finding.model) and finding.region.mask:
-            paths[f"{box_key(finding.box)}:{finding.label}"] = cells_path(finding.region.mask)
-    for finding in shown(findings):
-        if finding.region.mask and not is_area(finding.model):
-            paths[box_key(finding.box)] = _outline(finding.region, frame)
-    return f"addOutlines({json.dumps({picture_key(digest): paths})});\n"
-
-
-def keep_only(survey: Path, digests: Iterable[str]) -> None:
-    """A photo that was taken out of the survey must not be sent along with it."""
-    keys = set(map(picture_key, digests))
-    for folder in (survey / _FOLDER).glob("*"):
-        if folder.is_dir() and folder.name not in keys:
-            _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    if not folder.exists():
-        return
-    try:
-        # Renamed first, so that a crash leaves no half-empty folder that passes for a whole one.
-        doomed = folder.with_name(f".old{folder.name}")
-        shutil.rmtree(doomed, ignore_errors=True)
-        shutil.rmtree(folder.rename(doomed))
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot be removed ({error.strerror})") from error
-
-
 def _save(pixels: Pixels, side: int, file: Path | io.BytesIO) -> Pixels:
     image = Image.fromarray(pixels)
     image.thumbnail((side, side))
+    if isinstance(file, Path) and file.is_symlink():
+        file.unlink()
     image.save(file, "JPEG", quality=85)
     return np.asarray(image)
 

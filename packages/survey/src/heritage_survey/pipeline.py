@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
-
 from heritage_candidates import SamProposer
 from heritage_core import (
     Finder,
@@ -18,26 +16,28 @@ from heritage_core import (
     PhotoSource,
     Proposer,
     Region,
+    StoredRegions,
     Taxonomy,
     Term,
     load_photo,
 )
 from heritage_core.protocols import fingerprint_of
 from heritage_core.settings import choose_preset
-from heritage_encoders import Dinov2Encoder, SiglipEncoder
-from heritage_motif import TAXONOMIES, MotifRecognizer, ZeroShotMotifs
-from heritage_motif.zero_shot import CROP_SIZE, check_taxonomies
-from heritage_survey.describing import Describer, RecentArrays, recipe_of
+from heritage_encoders import EncoderLoader, SiglipEncoder, TextImageEncoder
+from heritage_encoders.joined import Weights
+from heritage_motif import TAXONOMIES, DenseMotifs, MotifRecognizer
+from heritage_motif.dense.features import PATCHES, TILES
+from heritage_motif.untrained import untrained_model
+from heritage_motif.zero_shot import NATIVE_SIZE, check_taxonomies
+from heritage_survey.describing import DenseDescriber, Describer, RecentArrays, recipe_of
 from heritage_survey.extras import has_extra, require_extra
-from heritage_survey.results import Profile, RegionSet, Result
+from heritage_survey.region_sets import RegionSet
+from heritage_survey.results import Profile, Result
 from heritage_survey.timing import Stopwatch
 
 logger = logging.getLogger(__name__)
 
 FINDER_SEPARATOR = " | "
-
-# DINOv2 is there for its view of the whole photo, so a glance at each crop will do.
-_GLANCE = 56
 
 
 class Recognizer(Protocol):
@@ -46,21 +46,23 @@ class Recognizer(Protocol):
 
 @dataclass(frozen=True)
 class Preset:
-    """The other packages' presets, and the side at which SigLIP sees a crop.
+    """The other packages' presets, and how closely the recogniser looks.
 
-    With `surroundings`, a region's vector also says what lies around it, which helps teaching.
+    With a `crop_size`, SigLIP sees each region at that side. Without, the dense model sees the
+    whole photo as about so many `patches` and `tiles`.
     """
 
     proposals: str
     motifs: str
-    crop_size: int
-    surroundings: bool = False
+    crop_size: int | None = None
+    patches: int = PATCHES
+    tiles: int = TILES
 
 
 PRESETS = {
-    "default": Preset("default", "default", CROP_SIZE, surroundings=True),
-    "paper": Preset("paper", "paper", 224),
-    "quick": Preset("quick", "default", 144),
+    "default": Preset("default", "default"),
+    "paper": Preset("paper", "paper", crop_size=NATIVE_SIZE),
+    "quick": Preset("quick", "default", patches=900, tiles=2),
 }
 
 
@@ -75,7 +77,7 @@ class Pipeline:
     proposer: Proposer
     recognizer: Recognizer
     finders: Sequence[Finder] = ()
-    describer: Describer | None = None
+    describer: Describer | DenseDescriber | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "describer", self.describer or Describer.like(self.recognizer))
@@ -90,15 +92,16 @@ class Pipeline:
         motif_model: str | os.PathLike[str] | None = None,
         damage_model: str | os.PathLike[str] | None = None,
         style_model: str | os.PathLike[str] | None = None,
+        starters: bool = True,
         traditions: bool = True,
         tile: int | None = None,
         sam_weights: str | os.PathLike[str] | None = None,
-        encoder_weights: str | os.PathLike[str] | None = None,
+        encoder_weights: Weights = None,
         device: str = "auto",
         precision: str = "auto",
         cache: bool = True,
     ) -> "Pipeline":
-        """SAM's proposals, or `proposer`'s, with zero-shot labels or a trained model's.
+        """SAM's proposals, or `proposer`'s, labelled by a starter, by words or by a trained model.
 
         With `traditions`, and the style extra, each photo's building tradition is suggested too.
         """
@@ -112,17 +115,21 @@ class Pipeline:
         proposer = proposer or SamProposer(
             chosen.proposals, tile=tile, weights=sam_weights, cache=cache, **compute
         )
-        siglip, describer = None, None
+        siglip = None
         if motif_model is None:
-            siglip = SiglipEncoder(weights=encoder_weights, size=chosen.crop_size, **encoding)
-            recognizer = MotifRecognizer(
-                ZeroShotMotifs(vocabularies, siglip), settings=chosen.motifs
+            model = untrained_model(
+                vocabularies,
+                EncoderLoader(weights=encoder_weights, **encoding),
+                crop_size=chosen.crop_size,
+                starters=starters,
+                patches=chosen.patches,
+                tiles=chosen.tiles,
             )
-            if chosen.surroundings:
-                describer = Describer.like(recognizer, *_surroundings(encoding))
+            recognizer = MotifRecognizer(model, settings=chosen.motifs)
+            siglip = model.features.siglip if isinstance(model, DenseMotifs) else model.encoder
         if traditions and has_extra("style"):
             finders += _traditions(siglip, encoding)
-        return cls(proposer, recognizer, finders, describer)
+        return cls(proposer, recognizer, finders)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -140,20 +147,36 @@ class Pipeline:
             about = {"classes": [x.id for x in mapper.labels], "undamaged": mapper.undamaged}
             side = {"training_side": mapper.card.preprocessing["training_side"]}
             recipes["damage"] = recipe_of(mapper.backbone) | about | side
-        return Profile(self.settings, self._terms("labels"), self._terms("families"), recipes)
+        dense = self.recognizer.dense if isinstance(self.recognizer, MotifRecognizer) else None
+        return Profile(
+            self.settings,
+            self._terms("labels"),
+            self._terms("families"),
+            recipes,
+            dense.to_record() if dense and self._dense_recognizer() else None,
+            bool(dense and dense.scenes),
+            self.proposer.keys() if isinstance(self.proposer, StoredRegions) else {},
+        )
+
+    def choose_taxonomy(self, photos: Sequence[Photo], one_building: bool) -> str | None:
+        """As `DenseMotifs.choose_taxonomy`, or None for a recogniser that has no choice."""
+        dense = self.recognizer.dense if isinstance(self.recognizer, MotifRecognizer) else None
+        return dense.choose_taxonomy(photos, one_building=one_building) if dense else None
 
     def find(self, photo: PhotoSource) -> Findings:
+        """Everything that the models find in one photo, what they reject included."""
         return self.process(load_photo(photo)).findings
 
-    def process(self, photo: Photo, regions: Sequence[Region] | None = None) -> Result:
+    def process(
+        self, photo: Photo, regions: Sequence[Region] | None = None, taxonomy: str | None = None
+    ) -> Result:
         """All that a survey stores for a photo. Given `regions`, the proposer does not run."""
         stopwatch, tiles, mapper = Stopwatch(), None, self._mapper()
         with stopwatch("propose"):
             if regions is None:
                 regions = [Region.of(region) for region in self.proposer.propose(photo)]
         with stopwatch("label"):
-            findings = Findings(self.recognizer.recognize(photo, regions))
-            described = self._describe(photo, regions, findings)
+            findings, described = self._recognize(photo, regions, taxonomy)
             for finder in self.finders:
                 if id(finder) == id(mapper):
                     damage, tile_set = mapper.map_with_tiles(photo)
@@ -162,15 +185,31 @@ class Pipeline:
                     findings += finder.find(photo)
         return Result(findings, described, tiles, stopwatch.seconds)
 
-    def _describe(self, photo: Photo, proposed: Sequence[Region], found: Findings) -> RegionSet:
-        known = {region.box for region in proposed}
-        regions = [*proposed, *{f.box: f.region for f in found if f.box not in known}.values()]
+    def _recognize(
+        self, photo: Photo, proposed: Sequence[Region], taxonomy: str | None
+    ) -> tuple[Findings, RegionSet]:
+        vectors, coarse = None, 0
+        if (own := self._dense_recognizer()) and own.dense:
+            regions, vectors = own.dense.examine(photo, proposed, own.settings, taxonomy)
+            found, coarse = own.decode(photo, regions, vectors), len(own.dense.projection.mean_look)
+        else:
+            chosen = {"taxonomy": taxonomy} if taxonomy else {}
+            found = Findings(self.recognizer.recognize(photo, proposed, **chosen))
+            known = {region.box for region in proposed}
+            regions = [*proposed, *{f.box: f.region for f in found if f.box not in known}.values()]
+            if self.describer and regions:
+                vectors = self.describer.describe(photo, regions)
         # Where two branches label one region, one that keeps it counts.
         said = {f.box: "" for f in found} | {f.box: f.label for f in found.kept()}
-        vectors = None
-        if self.describer and regions:
-            vectors = self.describer.describe(photo, regions).clip(-6e4, 6e4).astype(np.float16)
-        return RegionSet(regions, len(proposed), [said.get(r.box) for r in regions], vectors)
+        first_labels = [said.get(region.box) for region in regions]
+        return found, RegionSet(regions, len(proposed), first_labels, vectors, coarse)
+
+    def _dense_recognizer(self) -> MotifRecognizer | None:
+        """The recogniser, if its one look at a photo also gives the vectors."""
+        own, describer = self.recognizer, self.describer
+        if isinstance(describer, DenseDescriber) and isinstance(own, MotifRecognizer):
+            return own if own.dense is describer.dense else None
+        return None
 
     def _mapper(self) -> Any:
         return next((x for x in self.finders if hasattr(x, "map_with_tiles")), None)
@@ -200,19 +239,15 @@ def _trained_finders(
     return finders
 
 
-def _surroundings(encoding: dict[str, Any]) -> list[Dinov2Encoder]:
-    try:
-        return [Dinov2Encoder(size=_GLANCE, **encoding)]
-    except ModelError as error:  # Local copies of SAM and SigLIP are enough for a survey.
-        logger.warning("Teaching will be weaker: %s", str(error).partition(";")[0])
-        return []
-
-
-def _traditions(siglip: SiglipEncoder | None, encoding: dict[str, Any]) -> list[Finder]:
+def _traditions(siglip: TextImageEncoder | None, encoding: dict[str, Any]) -> list[Finder]:
     from heritage_style import TraditionClassifier
 
     try:
-        encoder = siglip.at_native_size() if siglip else SiglipEncoder(**encoding)
+        encoder = (
+            siglip.at_native_size()
+            if isinstance(siglip, SiglipEncoder)
+            else SiglipEncoder(**encoding)
+        )
     except ModelError as error:  # A trained model must work offline, with or without SigLIP.
         logger.warning("Traditions are not suggested: %s", str(error).partition(";")[0])
         return []

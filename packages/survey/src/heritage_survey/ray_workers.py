@@ -1,11 +1,11 @@
 """Spreading photos over Ray actors, each of which loads its models once."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from heritage_core import HeritageError, PhotoError, SettingsError
+from heritage_core import HeritageError, Photo, PhotoError, SettingsError
 from heritage_survey.database import SurveyError
 from heritage_survey.pipeline import Pipeline
 from heritage_survey.ray_cluster import connected
@@ -26,6 +26,9 @@ class _Actor:
 
     def profile(self) -> Profile:
         return self._loaded().pipeline.profile()
+
+    def choose_taxonomy(self, photos: Sequence[Photo], one_building: bool) -> str | None:
+        return self._loaded().choose_taxonomy(photos, one_building)
 
     def process(self, task: Task, settings: dict[str, str]) -> Result | PhotoError:
         if (own := self._loaded().pipeline.settings) != settings:
@@ -78,6 +81,10 @@ class RayWorkers:
                 yield self._profile
             finally:
                 self._idle = []
+
+    def choose_taxonomy(self, photos: Sequence[Photo], one_building: bool) -> str | None:
+        chosen: str | None = self._get(self._idle[0].choose_taxonomy.remote(photos, one_building))
+        return chosen
 
     def map(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         ray, waiting = self._ray, iter(tasks)

@@ -1,19 +1,22 @@
 """Writing report.html from the store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from heritage_core import Kind, Term
 from heritage_core.names import parse_levels
-from heritage_core.outputs import write_atomically
+from heritage_core.outputs import atomic_path
 from heritage_survey.condition import is_area
 from heritage_survey.entries import KEPT, SURE, Entry
 from heritage_survey.inventory import Inventory, SurveyPhoto
+from heritage_survey.notices import notices_of
+from heritage_survey.objects import Objects
 from heritage_survey.options import render, words_in
-from heritage_survey.pictures import NEAR_MISSES, box_key, folder_of, picture_key, shown
-from heritage_survey.verdicts import Decision, Layer, Spot
+from heritage_survey.pictures import NEAR_MISSES, box_key, crop_names, picture_key, shown
+from heritage_survey.verdicts import Decision
 
 REPORT_NAME = "report.html"
 
@@ -27,45 +30,37 @@ class Report:
     kept: set[str] = field(default_factory=set)
 
 
-def write_report(inventory: Inventory, *, waiting: int = 0) -> Report:
-    """Replace the survey's report. `waiting` is the number of photos still to be processed."""
+def write_report(inventory: Inventory) -> Report:
+    """Replace the survey's report. One photo is in memory at a time."""
     options, report = inventory.options, Report(inventory.folder / REPORT_NAME)
-    words, rows = words_in(options.language), _Rows(inventory.objects(), inventory.undamaged())
-    photos = []
-    for photo in inventory.photos.values():
-        entries = inventory.entries(photo.name)
-        photos.append(rows.photo(photo, entries, folder_of(inventory.folder, photo.digest)))
-        statuses = {entry.status for entry in entries if entry.kind == Kind.MOTIF}
-        for buildings, wanted in ((report.sure, SURE), (report.kept, KEPT)):
-            if statuses.intersection(wanted):
-                buildings.add(photo.building)
-
-    names, families = inventory.store.terms("label"), inventory.store.terms("family")
-    order = {key: number for number, key in enumerate(families)}
+    words = words_in(options.language)
+    rows = _Rows(inventory, Objects(inventory), inventory.undamaged(), report)
+    failed = [
+        {"name": name, "reason": _translated(error, words["causes"])}
+        for name, error in inventory.failed.items()
+    ]
     data = {
         "levels": parse_levels(options.levels),
         "assessesDamage": inventory.assesses_damage,
-        "photos": photos,
-        "failed": [
-            {"name": name, "reason": _translated(error, words["causes"])}
-            for name, error in inventory.failed.items()
-        ],
-        "labels": [
-            {
-                "id": label,
-                "name": names.get(label, Term(label)).name(options.language),
-                "kind": kind,
-                "family": family or "",
-                "familyName": family and families.get(family, Term(family)).name(options.language),
-                "order": order.get(family or "", len(order)),
-            }
-            for label, family, kind in rows.labels
-        ],
-        "waiting": waiting,
+        "failed": failed,
         "words": words,
         "nearMisses": NEAR_MISSES,
     }
-    write_atomically(report.path, render(REPORT_NAME, options=options, words=words, data=data))
+    pieces = render(
+        REPORT_NAME,
+        options=options,
+        words=words,
+        data=data,
+        photos=map(rows.photo, inventory.photos.values()),
+        labels=rows.labels(),  # It is read after the photos, which fill it.
+        notices=notices_of(inventory),
+        today=date.today().isoformat(),
+    )
+    with (
+        atomic_path(report.path, internal=True) as draft,
+        draft.open("w", encoding="utf-8") as file,
+    ):
+        file.writelines(pieces)
     return report
 
 
@@ -73,14 +68,36 @@ def write_report(inventory: Inventory, *, waiting: int = 0) -> Report:
 class _Rows:
     """Rows, not objects: a large survey has a hundred thousand."""
 
-    objects: dict[Spot, int]
+    inventory: Inventory
+    objects: Objects
     undamaged: set[str]
-    labels: dict[tuple[str, str | None, str], int] = field(default_factory=dict)
+    report: Report
+    _labels: dict[tuple[str, str | None, str], int] = field(default_factory=dict)
 
-    def photo(self, photo: SurveyPhoto, entries: list[Entry], folder: Path) -> dict[str, Any]:
-        crops = {path.stem for path in folder.glob("*.jpg")}
-        entries = [entry for entry in entries if entry.status != Decision.DISMISSED]
-        listed = [e for e in shown(entries) if not (e.verdict and e.spot.layer is Layer.TILE)]
+    def labels(self) -> Iterator[dict[str, Any]]:
+        store, language = self.inventory.store, self.inventory.options.language
+        names, families = store.terms("label"), store.terms("family")
+        order = {key: number for number, key in enumerate(families)}
+        for label, family, kind in self._labels:
+            yield {
+                "id": label,
+                "name": names.get(label, Term(label)).name(language),
+                "kind": kind,
+                "family": family or "",
+                "familyName": family and families.get(family, Term(family)).name(language),
+                "order": order.get(family or "", len(order)),
+            }
+
+    def photo(self, photo: SurveyPhoto) -> dict[str, Any]:
+        crops = crop_names(self.inventory.folder, photo.digest)
+        entries = [
+            e for e in self.objects.entries_of(photo.digest) if e.status != Decision.DISMISSED
+        ]
+        statuses = {entry.status for entry in entries if entry.kind == Kind.MOTIF}
+        for buildings, wanted in ((self.report.sure, SURE), (self.report.kept, KEPT)):
+            if statuses.intersection(wanted):
+                buildings.add(photo.building)
+        listed = [e for e in shown(entries) if self.objects.part_of(e) != "tile"]
         places = {e.number: row for row, e in enumerate(listed) if e.number is not None}
         findings = [
             (
@@ -90,8 +107,8 @@ class _Rows:
                 e.status,
                 e.reason,
                 None if e.parent is None else places.get(e.parent),
-                int(key in crops),
-                self.objects.get(e.spot) if self.objects else None,
+                int(f"{key}.jpg" in crops),
+                e.object,
             )
             for e in listed
         ]
@@ -106,11 +123,11 @@ class _Rows:
             if is_area(e.model) and (mask := e.mask)
         ]
         place = {"name": photo.name, "building": photo.building, "key": picture_key(photo.digest)}
-        size = {"width": photo.width, "height": photo.height}
+        size = {"width": photo.width, "height": photo.height, "flaws": photo.flaws}
         return place | size | {"findings": findings, "areas": areas}
 
     def _label(self, entry: Entry) -> int:
-        return self.labels.setdefault((entry.label, entry.family, entry.kind), len(self.labels))
+        return self._labels.setdefault((entry.label, entry.family, entry.kind), len(self._labels))
 
 
 def _translated(error: str, causes: dict[str, str]) -> str:

@@ -1,27 +1,16 @@
 """What a pipeline makes of one photo, and what it says of itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
-from heritage_core import Findings, Region, Term
+from heritage_core import Findings, Term
+from heritage_survey.region_sets import RegionSet
 
-
-@dataclass(frozen=True, eq=False)
-class RegionSet:
-    """The first `proposed` regions are the proposer's. The whole frame and drawn boxes follow.
-
-    A first label is what the recogniser kept the region as: "" if it rejected it, and None if it
-    merged it away or never saw it.
-    """
-
-    regions: Sequence[Region]
-    proposed: int
-    first_labels: Sequence[str | None]
-    vectors: NDArray[np.float16] | None = field(repr=False)
+Record: TypeAlias = tuple[dict[str, Any], Mapping[str, NDArray[Any]]]
+"""A head, as JSON values and arrays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +25,16 @@ class Result:
 
 @dataclass(frozen=True)
 class Profile:
-    """Each stage's fingerprint, the vocabulary, and by task the recipe of its vectors."""
+    """Each stage's fingerprint, the vocabulary, and by task the recipe of its vectors.
+
+    `dense` is the recogniser's dense model, if the vectors are that model's. `given` has, for
+    proposals that come from a file, a key for each photo's by its name.
+    """
 
     settings: dict[str, str]
     labels: list[Term]
     families: list[Term]
     recipes: dict[str, dict[str, Any] | None]
+    dense: Record | None = None
+    chooses_taxonomy: bool = False
+    given: dict[str, str] = field(default_factory=dict)

@@ -3,25 +3,31 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from heritage_core import OutputError, PhotoError, load_photo, name_photos, photo_name
 from heritage_core.commands import progress
-from heritage_core.folders import is_clutter
+from heritage_core.errors import working_on
+from heritage_core.folders import is_clutter, real_folders
 from heritage_core.outputs import check_output, locked
 from heritage_survey import pictures
-from heritage_survey.condition import MAPPER
-from heritage_survey.database import STORE_NAME, SurveyError
+from heritage_survey.adopting import adopt
+from heritage_survey.database import STORE_NAME
+from heritage_survey.files import catch_up, lost_work, record_file, settle
+from heritage_survey.flaws import flaws_of
+from heritage_survey.following import Predecessors
 from heritage_survey.inventory import Inventory
+from heritage_survey.notices import notices_of
 from heritage_survey.options import ReportOptions
-from heritage_survey.pipeline import FINDER_SEPARATOR, Pipeline
+from heritage_survey.pipeline import Pipeline
 from heritage_survey.report import write_report
 from heritage_survey.results import Profile, Result
 from heritage_survey.sources import remember_source, stamp_of
 from heritage_survey.store import SurveyStore
+from heritage_survey.taxonomies import BuildingTaxonomies
 from heritage_survey.teaching.lessons import load_lessons
+from heritage_survey.teaching.relabelling import relabel_photo
 from heritage_survey.timing import Stopwatch
 from heritage_survey.workers import Task, ThisProcess, Workers
 
@@ -31,7 +37,10 @@ _WORK_PER_REPORT = 20
 
 @dataclass(frozen=True, kw_only=True)
 class SurveyRun:
-    """`seconds` is this run's total for each stage. The building counts cover the whole survey."""
+    """`seconds` is this run's total for each stage. The building counts cover the whole survey.
+
+    `notices` name what the report also warns of, such as missing photos.
+    """
 
     report: Path
     photos: int
@@ -42,6 +51,7 @@ class SurveyRun:
     buildings: int
     with_accepted_motif: int
     with_suggested_motif_only: int
+    notices: list[str]
 
 
 def run_survey(
@@ -51,13 +61,15 @@ def run_survey(
     *,
     options: ReportOptions | None = None,
     overwrite: bool = False,
+    forget_missing: bool = False,
     remember: bool = True,
     show_progress: bool = False,
 ) -> SurveyRun:
     """Process the photos that the survey lacks, and write its report. It is safe to kill.
 
     A survey made with other settings, or of other photos, is an error unless `overwrite`. Verdicts
-    always stay. With `remember`, the user's cache notes where the photos are, for exports.
+    always stay. So do the records of a folder that has gone, unless `forget_missing`. With
+    `remember`, the user's cache notes where the photos are, for exports.
     """
     paths, folder = check_folders(photos, survey), Path(survey)
     pipeline, options = pipeline or Pipeline.from_preset(), options or ReportOptions()
@@ -66,17 +78,18 @@ def run_survey(
         source = Path(photos).resolve()
         options = replace(options, title=photo_name(source, source))
     with locked(folder), SurveyStore(folder, create=True) as store, workers.started() as profile:
-        _adopt(store, profile, paths, overwrite)
+        is_of_other_photos = adopt(store, profile, paths, overwrite)
         store.save_note("options", asdict(options))
         remember_source(store, Path(photos), remember)
-        run = _Run(store, paths, _catch_up(store, paths))
+        run = _Run(store, paths, profile, BuildingTaxonomies(store, paths, options, workers))
         names = list(run.waiting)
         run.process(workers, progress(names, show=show_progress and bool(names)))
         while run.waiting:  # Copies of pictures that were in a worker's hands at the time.
             run.process(workers, list(run.waiting))
         with run.stopwatch("save"):
+            settle(store, paths, forget_missing or is_of_other_photos)
             report = write_report(inventory := Inventory(store))
-        assesses_damage = inventory.assesses_damage
+        assesses_damage, notices = inventory.assesses_damage, notices_of(inventory, "en")
     return SurveyRun(
         report=report.path,
         photos=len(inventory.photos),
@@ -87,6 +100,7 @@ def run_survey(
         buildings=len({photo.building for photo in inventory.photos.values()}),
         with_accepted_motif=len(report.sure),
         with_suggested_motif_only=len(report.kept - report.sure),
+        notices=notices,
     )
 
 
@@ -95,8 +109,9 @@ def check_folders(
 ) -> dict[str, Path]:
     """The photos by name, once it is sure that the survey can be written without harm."""
     paths, folder = name_photos(photos), Path(survey)
-    check_output(survey, photos)
-    if Path(photos).resolve().is_relative_to(folder.resolve()):
+    for output in (folder, folder / pictures.FOLDER):
+        check_output(output, photos)
+    if any(real.is_relative_to(folder.resolve()) for real in real_folders(Path(photos))):
         raise OutputError(f"{survey} holds the photos; give the survey a folder of its own")
     is_new = folder.is_dir() and not (folder / STORE_NAME).exists()
     if folder.is_file() or (is_new and not all(is_clutter(p.name) for p in folder.iterdir())):
@@ -104,76 +119,20 @@ def check_folders(
     return paths
 
 
-def _adopt(
-    store: SurveyStore, profile: Profile, paths: Mapping[str, Path], overwrite: bool
-) -> None:
-    """Make the survey that of these models. Adding a finder loses nothing, so it needs no leave."""
-    before, now = store.settings(), profile.settings
-    changed = [stage for stage in now if before.get(stage) != now[stage]]
-    finders = [set(s.get("finders", "").split(FINDER_SEPARATOR)) - {""} for s in (before, now)]
-    losing = [stage for stage in changed if stage != "finders" or finders[0] - finders[1]]
-    conflict = None
-    if losing and not store.is_empty():
-        changes = (f"{s}: {before.get(s) or 'none'} then, {now[s] or 'none'} now" for s in losing)
-        conflict = f"with other settings ({'; '.join(changes)})"
-    elif not store.is_empty() and not _shares_a_photo(store, paths):
-        conflict = "from other photos"
-    if conflict and not overwrite:
-        raise SurveyError(
-            f"{store.folder} was made {conflict}; choose another folder, "
-            "or add --overwrite to replace its findings. Verdicts are kept"
-        )
-    with store.db.transaction():
-        if conflict or changed:
-            keep = [] if "proposals" in changed else ["regions"]
-            if not conflict and not losing:
-                is_mapped = MAPPER in "".join(finders[1] - finders[0])
-                keep += ["lessons"] if is_mapped else ["lessons", "tiles"]
-                store.db.run("DELETE FROM lessons WHERE task = 'damage' AND ?", is_mapped)
-            store.start_over(now, keep)
-            store.db.run(
-                "DELETE FROM notes WHERE name = 'damage vectors' AND ?", "tiles" not in keep
-            )
-        store.save_vocabulary(profile.labels, profile.families)
-        for task, recipe in profile.recipes.items():
-            store.save_note(f"{task} vectors", recipe)
-
-
-def _shares_a_photo(store: SurveyStore, paths: Mapping[str, Path]) -> bool:
-    """Names prove nothing, since cameras reuse them. One known picture does."""
-    known = {name for name, file in store.files().items() if file.digest}
-    # A single photo that was edited in place has only its name to go by.
-    if len(known) == 1 and known == paths.keys():
-        return True
-    for name in sorted(paths, key=lambda name: name not in known):
-        with suppress(PhotoError):
-            if store.has_photo(load_photo(paths[name]).digest):
-                return True
-    return False
-
-
-def _catch_up(store: SurveyStore, paths: Mapping[str, Path]) -> list[str]:
-    """Forget files that are gone or changed, and return those that must be read."""
-    files = store.files()
-    current = {
-        name: file.digest
-        for name, file in files.items()
-        if name in paths
-        and file.digest
-        and file.stamp == stamp_of(paths[name])
-        and pictures.folder_of(store.folder, file.digest).is_dir()
-    }
-    store.forget_files(files.keys() - current.keys())
-    pictures.keep_only(store.folder, current.values())
-    return [name for name in paths if name not in current]
-
-
 class _Run:
     """The one writer: it reads photos for the workers, and stores what they give back."""
 
-    def __init__(self, store: SurveyStore, paths: Mapping[str, Path], names: Iterable[str]) -> None:
-        self.store, self.paths, self.waiting = store, paths, dict.fromkeys(names)
+    def __init__(
+        self,
+        store: SurveyStore,
+        paths: Mapping[str, Path],
+        profile: Profile,
+        taxonomies: BuildingTaxonomies,
+    ) -> None:
+        self.store, self.paths, self.waiting = store, paths, dict.fromkeys(catch_up(store, paths))
         self.stopwatch, self.processed = Stopwatch(), 0
+        self._profile, self._taxonomies = profile, taxonomies
+        self._predecessors = Predecessors(store, lost_work(store) if self.waiting else ())
         self._lessons, self._in_hand, self._due = load_lessons(store), set[str](), 0.0
 
     def process(self, workers: Workers, names: Iterable[str]) -> None:
@@ -183,17 +142,16 @@ class _Run:
                 self._fail(task.photo.name, result)
             else:
                 self.stopwatch.add(result.seconds)
-                self._save(task, result)
-                self.processed += 1
+                self.processed += self._save(task, result)
 
     def _tasks(self, names: Iterable[str]) -> Iterator[Task]:
         for name in names:
             self._report_if_due()
             stamp = stamp_of(self.paths[name])
             try:
-                with self.stopwatch("read"):
+                with self.stopwatch("read"), working_on(name):
                     photo = load_photo(self.paths[name], name=name)
-                    is_known = self.store.has_photo(photo.digest)
+                    is_known = self.store.has_photo(photo.digest, current=True)
             except PhotoError as error:
                 self._fail(name, error)
                 continue
@@ -201,22 +159,48 @@ class _Run:
                 self._save(Task(photo, stamp, None), None)
             elif photo.digest not in self._in_hand:
                 self._in_hand.add(photo.digest)
-                earlier = self.store.regions_of(photo.digest)
-                yield Task(photo, stamp, earlier.regions[: earlier.proposed] if earlier else None)
+                earlier = None if self._profile.given else self.store.regions_of(photo.digest)
+                regions = earlier.regions[: earlier.proposed] if earlier else None
+                with self.stopwatch("label"):
+                    taxonomy = self._taxonomies.of(name) if self._profile.chooses_taxonomy else None
+                yield Task(photo, stamp, regions, taxonomy)
 
-    def _save(self, task: Task, result: Result | None) -> None:
-        photo = task.photo
-        with self.stopwatch("save"):
-            findings = result.findings if result else self.store.findings_of(photo.digest)
+    def _save(self, task: Task, result: Result | None) -> bool:
+        try:
+            with self.stopwatch("save"), working_on(task.photo.name):
+                self._store(task, result)
+        except PhotoError as error:
+            self._fail(task.photo.name, error)
+            return False
+        del self.waiting[task.photo.name]
+        return True
+
+    def _store(self, task: Task, result: Result | None) -> None:
+        """Pictures first, so that whatever the store lists can be shown. Then one transaction."""
+        store, photo = self.store, task.photo
+        ((before,),) = store.db.run("SELECT digest FROM files WHERE name = ?", photo.name)
+        was = None if before == photo.digest else self._predecessors.find(photo, before)
+        if result:
+            pictures.write_pictures(store.folder, photo, result.findings, result.regions.regions)
+        elif not pictures.are_whole(store.folder, photo.digest):
+            own = store.regions_of(photo.digest)
+            found = store.findings_of(photo.digest)
+            pictures.write_pictures(store.folder, photo, found, own.regions if own else ())
+        flaws = flaws_of(photo.pixels) if result else ()
+        with store.db.transaction():
+            earlier = was.holders(store) if was else []
+            if was:
+                was.hand_over(store, photo.digest)
             if result:
-                tiles = result.tiles or self.store.tiles_of(photo.digest)
-                for lesson in self._lessons:
-                    findings = lesson.apply(findings, result.regions, tiles)
-                result = replace(result, findings=findings)
-            # Pictures first: whatever the store lists can be shown.
-            pictures.write_pictures(self.store.folder, photo, findings)
-            self.store.save_photo(photo, task.stamp, result)
-        del self.waiting[photo.name]
+                store.save_photo(photo, result, flaws, earlier)
+                if self._lessons:
+                    relabel_photo(store, photo.digest, self._lessons, earlier)
+            elif was:
+                store.save_findings(photo.digest, store.findings_of(photo.digest), earlier=earlier)
+            record_file(store, photo.name, task.stamp, photo.digest, was.digest if was else None)
+        if result and any(lesson.task == "damage" for lesson in self._lessons):
+            found, regions = store.findings_of(photo.digest), result.regions.regions
+            pictures.write_outlines(store.folder, photo.digest, photo.frame, found, regions)
 
     def _fail(self, name: str, error: PhotoError) -> None:
         self.store.save_failure(name, str(error).removeprefix(f"{name}: "))
@@ -225,5 +209,5 @@ class _Run:
     def _report_if_due(self) -> None:
         if (start := time.monotonic()) >= self._due:
             with self.stopwatch("save"):
-                write_report(Inventory(self.store), waiting=len(self.waiting))
+                write_report(Inventory(self.store))
             self._due = start + _WORK_PER_REPORT * (time.monotonic() - start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from heapq import heappush, heappushpop
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from heritage_core import Box, Photo, PhotoSource, Region, SettingsError, box_io
 from heritage_encoders import Encoder, EncoderLoader, TextImageEncoder, Vectors
 from heritage_survey.database import SurveyError
 from heritage_survey.describing import open_encoders
-from heritage_survey.entries import MATCH, Entry
-from heritage_survey.inventory import Inventory
+from heritage_survey.entries import Entry
+from heritage_survey.inventory import Inventory, SurveyPhoto
+from heritage_survey.numbering import MATCH
 from heritage_survey.pictures import read_crop
 from heritage_survey.vectors import Looks, unit
 from heritage_survey.verdicts import Layer
@@ -28,7 +30,7 @@ class Match:
 
 
 class SurveySearch:
-    """Every region is searched, whatever it was called. The vectors are read once.
+    """Every region is searched, whatever it was called. One photo is in memory at a time.
 
     The survey's own encoder is opened through `loader` when first needed, unless one is given.
     """
@@ -41,18 +43,7 @@ class SurveySearch:
         loader: EncoderLoader | None = None,
     ) -> None:
         self._inventory, self._encoder, self._loader = inventory, encoder, loader or EncoderLoader()
-        self._looks, self._digests = Looks(inventory.store), list(inventory.by_digest)
-        query = "SELECT count(*) FROM regions WHERE digest = ?"
-        counts = [inventory.store.db.run(query, digest)[0][0] for digest in self._digests]
-        self._photos = np.repeat(np.arange(len(counts)), counts)
-        self._boxes = np.zeros((len(self._photos), 4))
-        self._vectors = np.zeros((len(self._photos), self._looks.width), np.float32)
-        for digest, stop, count in zip(self._digests, np.cumsum(counts), counts, strict=True):
-            rows = slice(stop - count, stop)
-            self._boxes[rows], self._vectors[rows] = self._looks.of(digest)
-
-    def __len__(self) -> int:
-        return len(self._photos)
+        self._looks = Looks(inventory.store)
 
     def by_words(self, words: str, count: int = 20) -> list[Match]:
         """In English, or a label's name in any of the survey's languages."""
@@ -96,23 +87,27 @@ class SurveySearch:
         """Of regions that overlap in one photo, only the best."""
         if not 0 < count <= MAX_MATCHES:
             raise SettingsError(f"a search gives 1 to {MAX_MATCHES} matches, not {count}")
-        similarities = self._vectors @ unit(query.astype(np.float32))
-        taken: dict[int, list[Box]] = {}
-        entries: dict[str, list[Entry]] = {}
-        matches: list[Match] = []
-        for row in np.argsort(-similarities):
-            box, earlier = Box(*self._boxes[row].tolist()), taken.setdefault(self._photos[row], [])
-            if box_iou([box], earlier).max(initial=0) < MATCH:
-                earlier.append(box)
-                photo = self._inventory.by_digest[self._digests[self._photos[row]]]
-                if photo.name not in entries:
-                    found = self._inventory.entries_of(photo.digest)
-                    entries[photo.name] = [e for e in found if e.spot.layer is Layer.ORNAMENT]
-                own = entries[photo.name]
-                entry = self._inventory.blank(photo.name, box, Layer.ORNAMENT)
-                if (overlaps := box_iou([box], [e.box for e in own])[0]).max(initial=0) >= 0.7:
-                    entry = own[overlaps.argmax()]
-                matches.append(Match(photo.name, entry, float(similarities[row])))
-            if len(matches) == count:
-                break
-        return matches
+        query, best = unit(query.astype(np.float32)), list[tuple[float, int, Box]]()
+        photos = list(self._inventory.by_digest.values())
+        for number, photo in enumerate(photos):
+            similarities = self._looks.similarities(photo.digest, query)
+            least = best[0][0] if len(best) == count else -np.inf
+            if similarities.max(initial=-np.inf) <= least:
+                continue
+            boxes, taken = self._looks.of(photo.digest)[0], list[Box]()
+            for row in np.argsort(-similarities)[: (similarities > least).sum()]:
+                if box_iou(boxes[[row]], taken).max(initial=0) < MATCH:
+                    taken.append(Box(*boxes[row].tolist()))
+                    add = heappushpop if len(best) == count else heappush
+                    add(best, (float(similarities[row]), -number, taken[-1]))
+        return [self._match(photos[-n], box, x) for x, n, box in sorted(best, reverse=True)]
+
+    def _match(self, photo: SurveyPhoto, box: Box, similarity: float) -> Match:
+        found = self._inventory.entries_of(photo.digest)
+        own = sorted(
+            (e for e in found if e.spot.layer is Layer.ORNAMENT), key=lambda e: bool(e.reason)
+        )
+        overlaps = box_iou([box], [entry.box for entry in own])[0]
+        if overlaps.max(initial=0) >= 0.7:
+            return Match(photo.name, own[overlaps.argmax()], similarity)
+        return Match(photo.name, self._inventory.blank(photo.name, box, Layer.ORNAMENT), similarity)

@@ -9,6 +9,7 @@ import numpy as np
 
 from heritage_core import ArrayCache, Photo, PhotoError, load_photo, name_photos
 from heritage_core.cache import cache_key
+from heritage_core.outputs import check_output
 from heritage_survey.database import SurveyError
 from heritage_survey.inventory import Inventory, SurveyPhoto
 from heritage_survey.store import SurveyStore
@@ -60,6 +61,19 @@ class Sources:
                 "run the survey again, or give the right folder with --photos"
             )
         return found
+
+
+def photo_folders(store: SurveyStore, photos: str | os.PathLike[str] | None = None) -> list[Path]:
+    """Every place where the survey's photos are known to be kept."""
+    return [*_candidates(store), *map(Path, filter(None, [photos]))]
+
+
+def check_survey_output(
+    store: SurveyStore, output: str | os.PathLike[str], photos: str | os.PathLike[str] | None = None
+) -> None:
+    """Neither the photos nor the survey's own files are ever written to."""
+    own = ("survey.sqlite", "survey.sqlite-journal", "report.html", "pictures", "models")
+    check_output(output, *(store.folder / name for name in own), *photo_folders(store, photos))
 
 
 def _candidates(store: SurveyStore) -> Iterator[Path]:

@@ -7,21 +7,22 @@ absolute path: it travels with the report.
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from heritage_core import Box, Finding, Findings, Kind, Label, Mask, Photo, Region, Term
 from heritage_survey.database import STORE_NAME, Database, SurveyError
-from heritage_survey.results import RegionSet, Result
+from heritage_survey.numbering import Holder, holders, pair_up
+from heritage_survey.region_sets import RegionSet
+from heritage_survey.results import Record, Result
+from heritage_survey.verdicts import VerdictLog
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FileRecord:
-    """A file of the photo folder: the `digest` of its pixels, or the `error` that it gave."""
+    """A file of the photo folder: the `digest` of its pixels, and the `error` if it gave one."""
 
     name: str
     stamp: str
@@ -29,12 +30,15 @@ class FileRecord:
     error: str | None
     width: int | None = None
     height: int | None = None
+    is_missing: bool = False
+    is_stale: bool = False
+    flaws: str = ""
 
 
 class SurveyStore:
     """Open it in a `with` block. Every method that writes is one transaction.
 
-    It knows nothing of people's verdicts. `Inventory` puts the two together.
+    It has what the models said. `Inventory` lays people's verdicts over that.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, create: bool = False) -> None:
@@ -49,28 +53,33 @@ class SurveyStore:
     def __exit__(self, *_: object) -> None:
         self.db.close()
 
-    def files(self) -> dict[str, FileRecord]:
+    def files(self, *, unread: bool = False) -> dict[str, FileRecord]:
+        """By name. With `unread`, also those that no run has come to yet."""
         rows = self.db.run(
-            """SELECT name, stamp, digest, error, width, height
-               FROM files LEFT JOIN photos USING (digest) ORDER BY name"""
+            """SELECT name, stamp, digest, error, width, height, is_missing, is_stale, flaws
+               FROM files LEFT JOIN photos USING (digest)
+               WHERE digest NOTNULL OR error NOTNULL OR ? ORDER BY name""",
+            unread,
         )
         return {row[0]: FileRecord(*row) for row in rows}
 
     def findings(self, name: str) -> Findings:
         """Everything found in the photo of this name, rejected findings included."""
-        rows = self.db.run("SELECT digest FROM files WHERE name = ? AND error IS NULL", name)
+        rows = self.db.run("SELECT digest FROM files WHERE name = ? AND digest NOTNULL", name)
         if not rows:
             raise SurveyError(f"the survey has no photo '{name}'")
         return self.findings_of(rows[0][0])
 
-    def findings_of(self, digest: str) -> Findings:
-        rows = self.db.run("SELECT * FROM findings WHERE digest = ? ORDER BY number", digest)
+    def findings_of(self, digest: str, *, untaught: bool = False) -> Findings:
+        """As they now are or, if `untaught`, as the run made them."""
+        table = "untaught" if untaught and self._is_taught(digest) else "findings"
+        rows = self.db.run(f"SELECT * FROM {table} WHERE digest = ? ORDER BY number", digest)
         built: dict[int, Finding] = {}
 
         def build(number: int) -> Finding:
             if number not in built:
                 _, _, parent, *box, mask, proposal_score = rows[number][:9]
-                kind, label, family, score, status, reason, model = rows[number][9:]
+                kind, label, family, score, status, reason, model = rows[number][9:16]
                 built[number] = Finding(
                     region=_region(box, mask, proposal_score),
                     kind=kind,
@@ -86,23 +95,32 @@ class SurveyStore:
 
         return Findings(map(build, range(len(rows))))
 
+    def holders_of(self, digest: str, table: str = "findings") -> list[Holder]:
+        """The ids of a photo's findings, in their order."""
+        query = (
+            f"SELECT id, x1, y1, x2, y2, kind, label FROM {table} WHERE digest = ? ORDER BY number"
+        )
+        return [Holder(row[0], Box(*row[1:5]), *row[5:]) for row in self.db.run(query, digest)]
+
     def regions_of(self, digest: str) -> RegionSet | None:
-        rows = self.db.run("SELECT * FROM regions WHERE digest = ? ORDER BY number", digest)
-        if not rows:
-            return None
-        *_, is_proposed, first_labels, _, packed = zip(*rows, strict=True)
-        vectors = None
-        if packed[0] is not None:
-            vectors = np.frombuffer(b"".join(packed), "<f2").reshape(len(rows), -1)
-        regions = [_region(row[2:6], row[9], row[6]) for row in rows]
-        return RegionSet(regions, sum(is_proposed), list(first_labels), vectors)
+        rows = self.db.run("SELECT regions, vectors FROM region_sets WHERE digest = ?", digest)
+        return RegionSet.unpack(*rows[0]) if rows else None
 
     def tiles_of(self, digest: str) -> bytes | None:
         rows = self.db.run("SELECT arrays FROM tiles WHERE digest = ?", digest)
         return rows[0][0] if rows else None
 
-    def has_photo(self, digest: str) -> bool:
-        return bool(self.db.run("SELECT 1 FROM photos WHERE digest = ?", digest))
+    def has_photo(self, digest: str, *, current: bool = False) -> bool:
+        """Whether these pixels were processed: ever or, if `current`, with today's settings."""
+        query = "SELECT 1 FROM photos WHERE digest = ? AND NOT (is_stale AND ?)"
+        return bool(self.db.run(query, digest, current))
+
+    def size_of(self, digest: str) -> tuple[int, int]:
+        """The width and height of a picture that was processed."""
+        ((width, height),) = self.db.run(
+            "SELECT width, height FROM photos WHERE digest = ?", digest
+        )
+        return width, height
 
     def is_empty(self) -> bool:
         return not self.db.run("SELECT 1 FROM photos LIMIT 1")
@@ -127,22 +145,26 @@ class SurveyStore:
             labels.append(Label(key, term.names, term.uri, family=family, kind=Kind(kind)))
         return labels
 
-    def start_over(self, settings: Mapping[str, str], keep: Collection[str] = ()) -> None:
-        """Forget what the models made, but for the tables in `keep`. Verdicts always stay."""
-        tables = "files", "findings", "photos", "settings", "tiles", "regions", "lessons"
-        with self.db.transaction():
-            for table in (table for table in tables if table not in keep):
-                self.db.run(f"DELETE FROM {table}")
-            self.db.insert("settings", settings.items())
+    def record(self, table: str, task: str) -> Record | None:
+        """What `save_record` stored in "lessons" or "models"."""
+        from safetensors.numpy import load
+
+        rows = self.db.run(f"SELECT about, arrays FROM {table} WHERE task = ?", task)
+        return (json.loads(rows[0][0]), load(rows[0][1])) if rows else None
+
+    def save_record(self, table: str, task: str, record: Record) -> None:
+        from safetensors.numpy import save
+
+        self.db.insert(table, [(task, json.dumps(record[0]), save(dict(record[1])))], "REPLACE")
 
     def save_note(self, name: str, value: object) -> None:
         self.db.insert("notes", [(name, json.dumps(value))], "REPLACE")
 
     def save_vocabulary(self, labels: Iterable[Term], families: Iterable[Term]) -> None:
-        """Replace the models' labels. Those that a verdict or a lesson may use keep their names."""
+        """Replace the models' labels. Those that may still be in use keep their names."""
         used = "SELECT label FROM verdicts UNION SELECT family FROM verdicts WHERE family NOTNULL"
         with self.db.transaction():
-            if not self.db.run("SELECT 1 FROM lessons"):
+            if not self.db.run("SELECT 1 FROM lessons UNION SELECT 1 FROM photos WHERE is_stale"):
                 self.db.run(f"DELETE FROM terms WHERE id NOT IN ({used})")
                 self.db.run(f"DELETE FROM labels WHERE id NOT IN ({used})")
             self.add_vocabulary(labels, families)
@@ -161,54 +183,69 @@ class SurveyStore:
             named = ((str(x.kind), x.id, x.family, is_own) for x in choices)
             self.db.insert("labels", named, "INSERT OR IGNORE" if is_own else "REPLACE")
 
-    def save_photo(self, photo: Photo, stamp: str, result: Result | None) -> None:
-        """Record a file, with its results unless these pixels already have theirs."""
+    def save_photo(
+        self, photo: Photo, result: Result, flaws: Iterable[str], earlier: Sequence[Holder] = ()
+    ) -> None:
+        """Replace a picture's results. Its findings may take ids from `earlier` ones."""
         with self.db.transaction():
-            if result is not None:
-                self.db.insert("photos", [(photo.digest, photo.width, photo.height)])
-                self.save_findings(photo.digest, result.findings)
-                self.save_regions(photo.digest, result.regions)
-                if result.tiles is not None:
-                    self.save_tiles(photo.digest, result.tiles)
-            self.db.insert("files", [(photo.name, stamp, photo.digest, None)], "REPLACE")
+            row = photo.digest, photo.width, photo.height, False, ",".join(flaws), False
+            self.db.insert("photos", [row], "REPLACE")
+            self.save_findings(photo.digest, result.findings, earlier=earlier)
+            self.db.run("DELETE FROM untaught WHERE digest = ?", photo.digest)
+            self.save_regions(photo.digest, result.regions)
+            if result.tiles is not None:
+                self.save_tiles(photo.digest, result.tiles)
 
-    def save_findings(self, digest: str, findings: Sequence[Finding]) -> None:
+    def save_findings(
+        self,
+        digest: str,
+        findings: Sequence[Finding],
+        *,
+        earlier: Sequence[Holder] = (),
+        taught: bool = False,
+    ) -> None:
+        """Replace a photo's findings. Each takes the id of what it succeeds, or a new one.
+
+        Before the first that are `taught`, the run's own are put aside.
+        """
         with self.db.transaction():
+            if taught and not self._is_taught(digest):
+                self.db.run("INSERT INTO untaught SELECT * FROM findings WHERE digest = ?", digest)
+                self.db.run("UPDATE photos SET is_taught = 1 WHERE digest = ?", digest)
+            earlier = [*earlier, *self.holders_of(digest), *self.holders_of(digest, "untaught")]
+            new = [Holder(0, f.box, f.kind, f.label) for f in findings]
+            paired = pair_up(new, holders(earlier, VerdictLog(self.db).verdicts(digest)))
+            fresh = iter(self.db.new_ids(len(findings) - len(paired)))
+            ids = [paired[n].id if n in paired else next(fresh) for n in range(len(findings))]
             self.db.run("DELETE FROM findings WHERE digest = ?", digest)
-            self.db.insert("findings", _finding_rows(digest, findings))
+            self.db.insert("findings", _finding_rows(digest, findings, ids))
 
     def save_regions(self, digest: str, own: RegionSet) -> None:
-        with self.db.transaction():
-            self.db.run("DELETE FROM regions WHERE digest = ?", digest)
-            self.db.insert("regions", _region_rows(digest, own))
+        self.db.insert("region_sets", [(digest, *own.pack())], "REPLACE")
 
     def save_tiles(self, digest: str, arrays: bytes) -> None:
         self.db.insert("tiles", [(digest, arrays)], "REPLACE")
 
     def save_failure(self, name: str, error: str) -> None:
-        self.db.insert("files", [(name, "", None, error)], "REPLACE")
+        """A file that could once be read keeps its records."""
+        self.db.run("UPDATE files SET stamp = '', error = ? WHERE name = ?", error, name)
 
-    def forget_files(self, names: Iterable[str]) -> None:
-        with self.db.transaction():
-            for name in names:
-                self.db.run("DELETE FROM files WHERE name = ?", name)
+    def _is_taught(self, digest: str) -> bool:
+        return bool(self.db.run("SELECT 1 FROM photos WHERE digest = ? AND is_taught", digest))
 
 
 def _region(box: Sequence[float], mask: bytes | None, score: float) -> Region:
     return Region(Box(*box), Mask.from_bytes(mask) if mask else None, score)
 
 
-def _finding_rows(digest: str, findings: Sequence[Finding]) -> Iterator[tuple[object, ...]]:
-    numbers = {finding: number for number, finding in enumerate(findings)}
+def _finding_rows(
+    digest: str, findings: Sequence[Finding], ids: Sequence[int]
+) -> list[tuple[object, ...]]:
+    numbers = {(f.box, f.kind, f.label): n for n, f in enumerate(findings)}
+    rows: list[tuple[object, ...]] = []
     for number, f in enumerate(findings):
-        parent = None if f.parent is None else numbers.get(f.parent)
+        parent = f.parent and numbers.get((f.parent.box, f.parent.kind, f.parent.label))
         region = *f.box, f.region.mask and f.region.mask.to_bytes(), f.region.score
-        said = f.kind.value, f.label, f.family, f.score, f.status.value
-        yield digest, number, parent, *region, *said, f.reason and f.reason.value, f.model
-
-
-def _region_rows(digest: str, own: RegionSet) -> Iterator[tuple[object, ...]]:
-    for number, (region, label) in enumerate(zip(own.regions, own.first_labels, strict=True)):
-        vector = None if own.vectors is None else own.vectors[number].astype("<f2").tobytes()
-        about = region.score, number < own.proposed, label, region.mask and region.mask.to_bytes()
-        yield digest, number, *region.box, *about, vector
+        said = f.kind.value, f.label, f.family, f.score, f.status.value, f.reason and f.reason.value
+        rows.append((digest, number, parent, *region, *said, f.model, ids[number]))
+    return rows

@@ -1,13 +1,15 @@
-"""What people said, as it is stored. It attaches to a photo's pixels and a box."""
+"""What people said, as it is stored. It attaches to a photo, a box and an id."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from heritage_core import Box, Kind
-from heritage_survey.database import Database
+
+if TYPE_CHECKING:
+    from heritage_survey.database import Database
 
 
 class Decision(StrEnum):
@@ -39,11 +41,26 @@ class Spot(NamedTuple):
     box: Box
 
 
+class End(NamedTuple):
+    """One of the two things that a link is about."""
+
+    digest: str
+    layer: Layer
+    box: Box
+    id: int | None
+
+    @classmethod
+    def from_json(cls, text: str) -> "End":
+        digest, layer, box, number = json.loads(text)
+        return cls(digest, Layer(layer), Box(*box), number)
+
+
 @dataclass(frozen=True)
 class Verdict:
     """`was` is the model's label, or None for a drawn box or a tile.
 
-    `is_random` marks a finding that was drawn by lot. Only those can show an error rate.
+    `is_random` marks a finding that was drawn by lot. Only those can show an error rate. A later
+    verdict with the same `id` replaces this one; the log gives an id to one that has none.
     """
 
     spot: Spot
@@ -53,36 +70,51 @@ class Verdict:
     family: str | None
     was: str | None
     is_random: bool = False
-
-    @property
-    def key(self) -> tuple[Spot, str | None]:
-        """A later verdict with this key replaces it. Areas of two damages can share a box."""
-        return self.spot, None if self.spot.layer is Layer.ORNAMENT else self.was
+    id: int | None = None
+    step: int = field(default=0, compare=False)
 
 
 class VerdictLog:
     """Each call that adds is one step, which is on disk when it returns."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: "Database") -> None:
         self._db = db
 
     def verdicts(self, digest: str | None = None) -> list[Verdict]:
         """Those in force, for one photo or all, oldest first."""
         where, values = ("WHERE digest = ?", [digest]) if digest else ("", [])
-        latest: dict[tuple[Spot, str | None], Verdict] = {}
-        for row in self._db.run(f"SELECT * FROM verdicts {where} ORDER BY rowid", *values):
-            spot = Spot(row[1], Layer(row[6]), Box(*row[2:6]))
-            verdict = Verdict(
-                spot, Decision(row[7]), row[8], row[9], row[10], row[11], bool(row[12])
+        latest: dict[tuple[str, int], Verdict] = {}
+        for row in self._db.run(f"SELECT * FROM verdicts {where} ORDER BY step, rowid", *values):
+            spot, key = Spot(row[1], Layer(row[6]), Box(*row[2:6])), (row[1], row[13])
+            latest.pop(key, None)
+            kind, label, family, was, is_random, number = row[8:]
+            latest[key] = Verdict(
+                spot, Decision(row[7]), kind, label, family, was, bool(is_random), number, row[0]
             )
-            latest.pop(verdict.key, None)
-            latest[verdict.key] = verdict
         return list(latest.values())
 
-    def links(self) -> dict[tuple[Spot, Spot], bool]:
-        """Whether each pair that a person has looked at is one object."""
-        rows = self._db.run("SELECT first, second, is_same FROM links ORDER BY rowid")
-        return {(_spot(first), _spot(second)): bool(is_same) for first, second, is_same in rows}
+    def links(self) -> dict[tuple[End, End], bool]:
+        """Whether each pair that a person has looked at is one object, the latest answer last."""
+        latest: dict[frozenset[object], tuple[tuple[End, End], bool]] = {}
+        for *texts, is_same in self._db.run(
+            "SELECT first, second, is_same FROM links ORDER BY step"
+        ):
+            first, second = map(End.from_json, texts)
+            key = frozenset((end.digest, end.id or end.box) for end in (first, second))
+            latest.pop(key, None)
+            latest[key] = (first, second), bool(is_same)
+        return dict(latest.values())
+
+    def digests(self) -> set[str]:
+        """The photos that have a verdict or a link."""
+        judged = {digest for (digest,) in self._db.run("SELECT DISTINCT digest FROM verdicts")}
+        return judged | {end.digest for ends in self.links() for end in ends}
+
+    def has_work(self, digest: str) -> bool:
+        """Whether this photo is among `digests`."""
+        query = """SELECT 1 FROM verdicts WHERE digest = ?
+                   UNION SELECT 1 FROM links WHERE instr(first || second, ?)"""
+        return bool(self._db.run(query, digest, digest))
 
     def add(self, verdicts: Iterable[Verdict]) -> None:
         with self._db.transaction():
@@ -90,12 +122,12 @@ class VerdictLog:
             for v in verdicts:
                 said = v.decision.value, v.kind, v.label, v.family, v.was, v.is_random
                 row = step, v.spot.digest, *v.spot.box, v.spot.layer.value, *said
-                self._db.insert("verdicts", [row])
+                self._db.insert("verdicts", [(*row, v.id or self._id_for(v))])
 
-    def link(self, pairs: Iterable[tuple[Spot, Spot]], is_same: bool) -> None:
+    def link(self, pairs: Iterable[tuple[End, End]], is_same: bool) -> None:
         with self._db.transaction():
             step = self.last_step() + 1
-            self._db.insert("links", ((step, *map(json.dumps, sorted(p)), is_same) for p in pairs))
+            self._db.insert("links", ((step, *map(json.dumps, pair), is_same) for pair in pairs))
 
     def undo(self) -> set[str] | None:
         """Take back the last step, and return the photos of its verdicts. None if there is none."""
@@ -113,7 +145,10 @@ class VerdictLog:
         steps = (self._db.run(f"SELECT max(step) FROM {t}")[0][0] for t in ("verdicts", "links"))
         return max(int(step or 0) for step in steps)
 
-
-def _spot(text: str) -> Spot:
-    digest, layer, box = json.loads(text)
-    return Spot(digest, Layer(layer), Box(*box))
+    def _id_for(self, verdict: Verdict) -> int:
+        """That of an earlier verdict on the very same thing, such as a tile, or else a new one."""
+        for v in self.verdicts(verdict.spot.digest):
+            is_akin = v.kind == verdict.kind or v.spot.layer is not Layer.ORNAMENT
+            if v.id and is_akin and (v.spot, v.was) == (verdict.spot, verdict.was):
+                return v.id
+        return self._db.new_ids(1)[0]

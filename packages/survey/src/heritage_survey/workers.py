@@ -6,17 +6,22 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from heritage_core import Photo, PhotoError, Region
+from heritage_core.errors import working_on
 from heritage_survey.pipeline import Pipeline
 from heritage_survey.results import Profile, Result
 
 
 @dataclass(frozen=True)
 class Task:
-    """A photo, its file's stamp, and its regions if an earlier run has proposed them."""
+    """A photo, its file's stamp, and its regions if an earlier run has proposed them.
+
+    `taxonomy` is the one that was chosen for its building.
+    """
 
     photo: Photo
     stamp: str
     regions: Sequence[Region] | None
+    taxonomy: str | None = None
 
 
 Outcome: TypeAlias = tuple[Task, Result | PhotoError]
@@ -24,6 +29,9 @@ Outcome: TypeAlias = tuple[Task, Result | PhotoError]
 
 class Workers(Protocol):
     def started(self) -> AbstractContextManager[Profile]: ...
+
+    def choose_taxonomy(self, photos: Sequence[Photo], one_building: bool) -> str | None:
+        """As `Pipeline.choose_taxonomy`. It is called only as a task is being taken."""
 
     def map(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         """In any order. A task is taken only when a worker is free for it."""
@@ -36,11 +44,15 @@ class ThisProcess:
     def started(self) -> AbstractContextManager[Profile]:
         return nullcontext(self.pipeline.profile())
 
+    def choose_taxonomy(self, photos: Sequence[Photo], one_building: bool) -> str | None:
+        return self.pipeline.choose_taxonomy(photos, one_building)
+
     def map(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         return ((task, self.process(task)) for task in tasks)
 
     def process(self, task: Task) -> Result | PhotoError:
         try:
-            return self.pipeline.process(task.photo, task.regions)
+            with working_on(task.photo.name):
+                return self.pipeline.process(task.photo, task.regions, task.taxonomy)
         except PhotoError as error:
             return error

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from heritage_core.boxes import Box
+from heritage_core.buildings import BUILDING_NAMES
 from heritage_core.datasets.collector import Collector
 from heritage_core.datasets.dataset import Annotation, Dataset, Sample
 from heritage_core.datasets.layout import split_of_photo, splits_of_files
@@ -82,12 +83,15 @@ def _read_file(
             boxes = by_image.pop(key, [])
             if (size := found.measure(path, stated, where)) is None:
                 continue
-            extra = {k: tidy(record[k]) for k in ("building", "group") if k in record}
+            extra = {k: tidy(record[k]) for k in ("group", *BUILDING_NAMES) if k in record}
+            if building := next(filter(None, map(extra.get, BUILDING_NAMES)), None):
+                extra["building"] = building
             own_split = found.split_of(tidy(record.get("split")), where)
             sample = Sample(
                 name=name,
                 path=path,
                 annotations=tuple(a for box, at in boxes for a in found.keep_inside(box, size, at)),
+                possible=tuple(map(tidy, record.get("possible") or ())),
                 size=size,
                 split=own_split or split or split_of_photo(name),
                 columns={"coco_id": key, **extra},

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from heritage_core.boxes import Box
+from heritage_core.buildings import NOT_PLACES, building_depth
 from heritage_core.datasets.dataset import Annotation, Dataset, Sample, split_named
 from heritage_core.errors import DatasetError, PhotoError
 from heritage_core.folders import find_photos, photo_name
@@ -133,11 +134,14 @@ class Collector:
             folders = [folder for folder in folders if not split_named(folder)]
         values, places = {}, []
         for level, folder in zip(map(column_key, self.levels), folders, strict=False):
-            if level in (*CLASS_LEVELS, "family", "split"):
+            if level in NOT_PLACES:
                 values[level] = tidy(folder)
             else:
                 places.append(folder)
                 values[level] = "/".join(places)
+        depth = building_depth(self.levels)
+        if depth and (building := values.get(column_key(self.levels[depth - 1]))):
+            values["building"] = building
         return values
 
     def split_of(self, text: str, where: str) -> str | None:

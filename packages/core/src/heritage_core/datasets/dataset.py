@@ -42,12 +42,16 @@ class Annotation:
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """A photo with its class or its boxes. `columns` holds table cells and folder levels."""
+    """A photo with its class or its boxes. `columns` holds table cells and folder levels.
+
+    `possible` lists classes that the photo may also show where it has no box.
+    """
 
     name: str
     path: Path | None = None
     label: str | None = None
     annotations: tuple[Annotation, ...] = ()
+    possible: tuple[str, ...] = ()
     size: tuple[int, int] | None = None
     split: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from heritage_core.datasets.class_folders import read_class_folders
 from heritage_core.datasets.coco import is_coco, read_coco
@@ -25,6 +26,9 @@ from heritage_core.texts import fold, read_json
 FORMATS = ("folders", "table", "coco", "yolo", "voc", "labelme")
 
 _Readers = dict[str, Callable[[], Dataset]]
+_LABEL_STEMS = ("annotations", "_annotations", "instances", "labels", "data")
+
+T = TypeVar("T")
 
 
 def choose_dataset(data: Dataset | str | os.PathLike[str]) -> Dataset:
@@ -109,16 +113,37 @@ def _box_readers(
         return [f for f in files if f.suffix.lower() in suffixes and formats.intersection(wanted)]
 
     readers: _Readers = {}
-    documents = {f: read_json(f, found.encoding) for f in ending({"coco", "labelme"}, ".json")}
+
+    def parsed(
+        paths: list[Path], read: Callable[[Path, str | None], T], *signs: bytes
+    ) -> dict[Path, T]:
+        """A broken file is an error only if it was named, or has the `signs` of a label file."""
+        documents = {}
+        for path in paths:
+            try:
+                documents[path] = read(path, found.encoding)
+            except DatasetError as error:
+                content = path.read_bytes().replace(b"\0", b"")
+                if (
+                    path == source
+                    or path.stem.startswith(_LABEL_STEMS)
+                    or any(s in content for s in signs)
+                ):
+                    raise
+                found.notes.append(f"not used as labels: {error}")
+        return documents
+
+    signs = b'"images"', b'"annotations"', b'"categories"', b'"licenses"', b'"shapes"'
+    documents = parsed(ending({"coco", "labelme"}, ".json"), read_json, *signs)
     if "coco" in wanted and (coco := {f: d for f, d in documents.items() if is_coco(d)}):
         readers["coco"] = partial(read_coco, found, coco)
     if "labelme" in wanted and (drawn := {f: d for f, d in documents.items() if is_labelme(d)}):
         readers["labelme"] = partial(read_labelme, found, drawn)
-    trees = {file: read_xml(file, found.encoding) for file in ending({"voc"}, ".xml")}
+    trees = parsed(ending({"voc"}, ".xml"), read_xml, b"<annotation")
     if voc := {file: tree for file, tree in trees.items() if tree.tag == "annotation"}:
         readers["voc"] = partial(read_voc, found, voc)
 
-    loaded = ((f, read_yaml(f, found.encoding)) for f in ending({"yolo"}, ".yaml", ".yml"))
+    loaded = parsed(ending({"yolo"}, ".yaml", ".yml"), read_yaml, b"names").items()
     configs = [
         (f, config) for f, config in loaded if isinstance(config, dict) and "names" in config
     ]

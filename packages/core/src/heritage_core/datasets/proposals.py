@@ -1,8 +1,10 @@
 """Regions that another program proposed for a folder of photos."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
+from heritage_core.cache import cache_key
 from heritage_core.datasets.coco import is_coco, read_coco
 from heritage_core.datasets.collector import Collector
 from heritage_core.errors import DatasetError, PhotoError
@@ -12,6 +14,14 @@ from heritage_core.regions import Region
 from heritage_core.texts import read_json
 from heritage_core.weights import file_digest
 
+FROM_FILE = "regions:"
+"""How the fingerprint of `StoredRegions` starts."""
+
+
+def regions_key(regions: Iterable[Region]) -> str:
+    """A key for these regions' boxes and scores."""
+    return cache_key([(*region.box, region.score) for region in regions])[:16]
+
 
 class StoredRegions:
     """A `Proposer` that looks each photo up, by name, in a COCO file made for `photos`."""
@@ -20,7 +30,11 @@ class StoredRegions:
         self._file, self._regions = Path(path).name, load_regions(path, photos)
         if not self._regions:
             raise DatasetError(f"{path}: it lists none of the photos in {photos}")
-        self.fingerprint = f"regions:{file_digest(path)[:12]}"
+        self.fingerprint = f"{FROM_FILE}{file_digest(path)[:12]}"
+
+    def keys(self) -> dict[str, str]:
+        """By the photo's name, a key that changes with its regions and with no other's."""
+        return {name: regions_key(own) for name, own in self._regions.items()}
 
     def propose(self, photo: PhotoSource) -> list[Region]:
         photo = load_photo(photo)

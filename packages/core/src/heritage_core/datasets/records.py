@@ -16,7 +16,7 @@ def reading(where: str) -> Iterator[str]:
         raise
     except KeyError as error:
         raise DatasetError(f"{where}: it has no {error}") from error
-    except ValueError as error:
+    except (OverflowError, ValueError) as error:
         raise DatasetError(f"{where}: {error}") from error
     except (AttributeError, IndexError, TypeError) as error:
         raise DatasetError(f"{where}: it is not laid out as its format says ({error})") from error

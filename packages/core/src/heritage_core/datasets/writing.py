@@ -93,16 +93,20 @@ def write_yolo(
             (draft / "labels" / split / f"{stem}.txt").write_text("".join(lines))
         if details:
             (draft / "boxes.json").write_text(json.dumps(details))
+        # Ultralytics refuses a dataset with no val.
+        config.setdefault("val", config.get("train", ""))
         config["names"] = dict(enumerate(dataset.classes))
         text = yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
         (draft / "data.yaml").write_text(text, encoding="utf-8")
 
 
-def write_class_folders(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
+def write_class_folders(
+    dataset: Dataset, folder: str | os.PathLike[str], *, about: str = ""
+) -> None:
     """`[SPLIT/]CLASS/` with a crop for each box, or each whole picture, and `labels.csv`.
 
     The table keeps exact class names, and gives crops of one photo one group, so that they are
-    never split apart.
+    never split apart. `about` goes into `about.txt`.
     """
     folders = dict(zip(dataset.classes, _file_names(dataset.classes), strict=True))
     rows = []
@@ -126,6 +130,8 @@ def write_class_folders(dataset: Dataset, folder: str | os.PathLike[str]) -> Non
                 rows.append((name, label, family, *where, *map(details.get, extra)))
         header = ("image", "label", "family", "building", "group", "split", *extra)
         write_table(draft / "labels.csv", header, rows)
+        if about:
+            (draft / "about.txt").write_text(f"{about}\n", encoding="utf-8")
 
 
 @contextmanager

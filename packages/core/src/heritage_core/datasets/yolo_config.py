@@ -23,6 +23,8 @@ def read_yaml(path: Path, encoding: str | None) -> Any:
         return yaml.load(read_text(path, encoding), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise DatasetError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
+    except RecursionError as error:
+        raise DatasetError(f"{path}: its YAML is nested too deeply") from error
 
 
 def names_in_config(file: Path, config: Any) -> dict[int, str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from heritage_core.outputs import write_atomically
+from heritage_core.outputs import check_output_file, write_atomically
 from heritage_eval.pages import render
 
 REPORT_FORMAT = 1
@@ -72,10 +72,18 @@ class Report:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write report.json and report.html in a folder, and return the page's path."""
-        page = Path(folder, "report.html")
+        page = check_report_folder(folder)
         write_atomically(page.with_suffix(".json"), self.to_json())
         write_atomically(page, self.to_html())
         return page
+
+
+def check_report_folder(folder: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> Path:
+    """Make sure that `Report.save` would harm nothing there, and return the page's path."""
+    page = Path(folder, "report.html")
+    for path in (page, page.with_suffix(".json")):
+        check_output_file(path, *inputs)
+    return page
 
 
 def _cell(value: object) -> str:

@@ -19,13 +19,16 @@ def trust_tables(record: TrustRecord, about: str) -> list[Table]:
         "Accepted": chosen.accepted,
         "Wrong among accepted": chosen.errors,
         "90% upper bound on that error": chosen.bound,
+        "Least score that holds for these buildings alone": (
+            chosen.local_score and f"{chosen.local_score:.3f}"
+        ),
         "Accepted for the family alone": family.accepted or None,
     }
     support = [
         (name, c.examples, c.groups, c.accepted, c.errors, "yes" if c.can_be_accepted else "no")
         for name, c in record.classes.items()
     ]
-    header = ("Class", "Examples", "Groups", "Accepted", "Wrong", "Enough to accept")
+    header = ("Class", "Examples", "Groups", "Accepted", "Wrong", "Can be accepted")
     rows = [row for row in summary.items() if row[1] is not None]
     return [
         Table(f"{about}: held-out groups", ("Measure", "Value"), rows),

@@ -2,31 +2,59 @@
 const element = (id) => document.getElementById(id);
 const review = JSON.parse(element("review").textContent);
 const storageKey = `blind-review-${review.review}`;
+let rater = "";
 let verdicts = {};
 let position = 0;
 
 const firstUnjudged = () => review.items.findIndex((item) => !(item.id in verdicts));
 const say = (text) => { element("message").textContent = text; };
 
-function record() {
-  const rater = element("rater").value.trim();
-  return JSON.stringify({ format: review.format, review: review.review, rater, verdicts });
-}
+const record = () => JSON.stringify({ format: review.format, review: review.review, rater, verdicts });
+// Each verdict has a key of its own, under its rater, so that neither tabs nor raters overwrite each other.
+const keyOf = (id) => JSON.stringify([storageKey, rater, id]);
 
-function remember() {
+function remember(ids) {
   try {
-    localStorage.setItem(storageKey, record());
+    localStorage.setItem(storageKey, rater);
+    for (const id of ids) {
+      if (id in verdicts) localStorage.setItem(keyOf(id), verdicts[id]);
+      else localStorage.removeItem(keyOf(id));
+    }
   } catch {
     say("This browser keeps nothing: save your verdicts before you close the page.");
   }
 }
 
-function restore(text) {
-  const saved = JSON.parse(text);
-  if (saved.review !== review.review || !saved.verdicts) throw new Error("another review");
-  verdicts = saved.verdicts;
-  element("rater").value = saved.rater;
+function stored() {
+  try {
+    const pairs = review.items.map(({ id }) => [id, localStorage.getItem(keyOf(id))]);
+    return Object.fromEntries(pairs.filter(([, verdict]) => verdict));
+  } catch {
+    return {};
+  }
+}
+
+function become(name, given = null) {
+  rater = name;
+  element("rater").value = name;
+  verdicts = given ?? stored();
   position = Math.max(firstUnjudged(), 0);
+  show();
+  remember(given ? review.items.map(({ id }) => id) : []);
+}
+
+function rename() {
+  const [name, earlier] = [element("rater").value.trim(), verdicts];
+  const ids = Object.keys(earlier);
+  if (name === rater) return;
+  if (!rater && ids.length && confirm(`Are the ${ids.length} verdicts on this page yours, ${name}?`)) {
+    verdicts = {};
+    remember(ids);
+    rater = name;
+    become(name, { ...stored(), ...earlier });
+  } else {
+    become(name);
+  }
 }
 
 function show() {
@@ -52,16 +80,17 @@ function move(step) {
 }
 
 function judge(verdict) {
-  verdicts[review.items[position].id] = verdict;
+  const { id } = review.items[position];
+  verdicts[id] = verdict;
   const skipped = position === review.items.length - 1 ? firstUnjudged() : -1;
   move(skipped < 0 ? 1 : skipped - position);
-  remember();
+  remember([id]);
 }
 
 function save() {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([record()], { type: "application/json" }));
-  link.download = `verdicts-${element("rater").value.trim() || review.review}.json`;
+  link.download = `verdicts-${rater || review.review}.json`;
   link.click();
 }
 
@@ -71,13 +100,12 @@ async function load(event) {
   const judged = Object.keys(verdicts).length;
   if (judged && !confirm(`Replace the ${judged} verdicts on this page with the file's?`)) return;
   try {
-    restore(text);
+    const saved = JSON.parse(text);
+    if (saved.review !== review.review || !saved.verdicts) throw new Error("another review");
+    become(saved.rater ?? "", saved.verdicts);
   } catch {
     say("That file does not hold verdicts of this review.");
-    return;
   }
-  show();
-  remember();
 }
 
 const actions = {
@@ -93,7 +121,11 @@ const keys = { h: "hit", m: "miss", arrowleft: "back", arrowright: "next", b: "h
 
 for (const [id, action] of Object.entries(actions)) element(id).addEventListener("click", action);
 element("load").addEventListener("change", load);
-element("rater").addEventListener("input", remember);
+element("rater").addEventListener("change", rename);
+addEventListener("storage", () => {
+  Object.assign(verdicts, stored());
+  show();
+});
 element("picture").addEventListener("load", ({ target }) => {
   target.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
 });
@@ -109,8 +141,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 try {
-  restore(localStorage.getItem(storageKey));
+  become(localStorage.getItem(storageKey) ?? "");
 } catch {
-  // Nothing was judged in this browser yet.
+  show();
 }
-show();

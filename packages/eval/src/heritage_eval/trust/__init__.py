@@ -1,6 +1,12 @@
 """Calibrated scores and the three statuses, for any model that ends in a head over vectors."""
 
-from heritage_eval.trust.bounds import Threshold, check_target, choose_threshold, error_bound
+from heritage_eval.trust.bounds import (
+    Threshold,
+    check_target,
+    choose_threshold,
+    error_bound,
+    group_bound,
+)
 from heritage_eval.trust.calibrating import Detection, Examples, calibrate
 from heritage_eval.trust.familiarity import Familiarity
 from heritage_eval.trust.folds import deal_folds, out_of_fold
@@ -31,6 +37,7 @@ __all__ = [
     "deal_folds",
     "error_bound",
     "fit_scaling",
+    "group_bound",
     "out_of_fold",
     "softmax",
     "sweep_thresholds",

@@ -1,7 +1,13 @@
-"""The lowest score at which held-out predictions keep their error within a target."""
+"""The lowest score at which the error on new buildings is within a target, at 90% confidence.
+
+Thresholds are tested from the strictest down, until one fails: the fixed-sequence form of Learn
+then Test (Angelopoulos and others, arXiv 2110.01052). Each test takes a whole group as one
+observation, and bounds the mean of the groups' error rates as Gaffke (2005), and Learned-Miller
+and Thomas (arXiv 1905.06208), do.
+"""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +18,18 @@ from heritage_eval.intervals import Floats
 
 CONFIDENCE = 0.9
 
-_CANDIDATES = 200
+_CANDIDATES = 100
+# The first test needs enough evidence to pass, for a failure ends the sequence.
+_FIRST_SHARE, _FIRST_GROUPS = 0.6, 3
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """`score` is None if no threshold meets the target. The rest describes what reaches it.
+    """`score` is None if no threshold meets the target. The next three describe what reaches it.
 
-    `shortfall` is then about how many times as many held-out predictions would be enough, or
-    None if they are too often wrong, at every threshold, for more of the same to help.
+    Without a `score`, `shortfall` is about how many times as many groups would be enough, or None
+    if the predictions are too often wrong for more of the same to help. `local_score` is the
+    threshold that holds for other photos of the same groups, if there is one.
     """
 
     score: float | None
@@ -28,64 +37,94 @@ class Threshold:
     errors: int = 0
     bound: float | None = None
     shortfall: float | None = None
+    local_score: float | None = None
 
 
 def error_bound(errors: float, count: float) -> float:
-    """Clopper and Pearson's one-sided 90% upper bound on an error rate."""
+    """Clopper and Pearson's one-sided 90% upper bound on the rate of independent errors."""
     from scipy.special import betaincinv
 
     return float(betaincinv(errors + 1, count - errors, CONFIDENCE)) if errors < count else 1.0
 
 
+def group_bound(rates: Floats, repeats: float = 1) -> float:
+    """A 90% upper bound on the mean error rate of all groups, from the `rates` of some.
+
+    It is a quantile of their mean under Dirichlet weights, with one more group that is all wrong.
+    The beta distribution with the same two moments gives it, exactly so for rates of 0 and 1.
+    `repeats` counts each group that many times.
+    """
+    from scipy.special import betaincinv
+
+    count = repeats * len(rates) + 1
+    mean, square = ((repeats * float((rates**power).sum()) + 1) / count for power in (1, 2))
+    if (variance := (square - mean**2) / (count + 1)) < 1e-12:
+        return mean
+    size = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * size, (1 - mean) * size, CONFIDENCE))
+
+
 def check_target(target: float) -> None:
+    """Refuse a target error that is not a share above 0 and up to a half."""
     if not 0 < target <= 0.5:
         raise SettingsError(f"the target error is a share up to 0.5, such as 0.05, not {target:g}")
+
+
+def least_evidence(target: float) -> int:
+    """The number of held-out groups that meets a target if every prediction is right."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - target))
 
 
 def choose_threshold(
     scores: Floats, correct: NDArray[np.bool_], groups: Sequence[Hashable], target: float = 0.05
 ) -> Threshold:
-    """From predictions on groups that the model was not trained on.
+    """Choose from predictions on groups, such as buildings, that the model was not trained on.
 
-    Errors that bunch in a few groups are less evidence than as many scattered ones, so counts
-    are divided by the design effect. A single group is no evidence about any other.
+    Each prediction has a score, is `correct` or not, and lies in a group. The target must hold
+    both for the mean of the groups' error rates and for all predictions pooled.
     """
     check_target(target)
-    shortfalls = []
-    for score, count, errors, effect in _candidates(scores, correct, groups):
-        if (bound := error_bound(errors / effect, count / effect)) <= target:
-            return Threshold(score, count, errors, bound)
-        shortfalls.append(_shortfall(errors / effect, count / effect, target))
-    return Threshold(None, shortfall=min(filter(None, shortfalls), default=None))
-
-
-def least_evidence(target: float) -> int:
-    """The number of held-out predictions that meets a target if every one is right."""
-    return math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - target))
-
-
-def _candidates(
-    scores: Floats, correct: NDArray[np.bool_], groups: Sequence[Hashable]
-) -> Iterator[tuple[float, int, int, float]]:
-    """Rising thresholds, each with its count, its errors and their design effect."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     members = np.array([numbers[group] for group in groups], np.intp)
-    steps = np.linspace(0, 1, _CANDIDATES, endpoint=False)
-    for score in np.unique(np.quantile(scores, steps, method="lower")) if len(scores) else ():
+    scores, wrong = np.asarray(scores, np.float64), ~np.asarray(correct, np.bool_)
+    chosen = _test_in_sequence(scores, wrong, members, target)
+    if chosen.score is not None:
+        return chosen
+    local = _test_in_sequence(scores, wrong, np.arange(len(scores)), target)
+    return Threshold(None, shortfall=chosen.shortfall, local_score=local.score)
+
+
+def _test_in_sequence(
+    scores: Floats, wrong: NDArray[np.bool_], members: NDArray[np.intp], target: float
+) -> Threshold:
+    chosen = Threshold(None)
+    for score in _candidates(scores, members, target):
         kept = scores >= score
-        sizes, wrong = (np.bincount(members, w) for w in (kept, kept & ~correct))
-        count, errors, present = int(sizes.sum()), int(wrong.sum()), np.count_nonzero(sizes)
-        if present < 2:
-            continue
-        rate = errors / count
-        spread = ((wrong - rate * sizes) ** 2).sum() * present / (present - 1)
-        effect = spread / (errors * (1 - rate)) if 0 < errors < count else 1
-        yield float(score), count, errors, max(float(effect), 1)
+        sizes, errors = (np.bincount(members, weights) for weights in (kept, kept & wrong))
+        rates, count, total = errors[sizes > 0] / sizes[sizes > 0], sizes.sum(), errors.sum()
+        if (bound := max(group_bound(rates), error_bound(total, count))) > target:
+            if chosen.score is None:
+                return Threshold(None, shortfall=_shortfall(rates, total / count, target))
+            break
+        chosen = Threshold(score, int(count), int(total), bound)
+    return chosen
 
 
-def _shortfall(errors: float, count: float, target: float) -> float | None:
-    """It allows for one more error, since the best-looking threshold is partly luck."""
-    factors = np.geomspace(1, 1000, 73) if errors < target * count else ()
-    return next(
-        (float(f) for f in factors if error_bound(f * errors + 1, f * count) <= target), None
-    )
+def _candidates(scores: Floats, members: NDArray[np.intp], target: float) -> list[float]:
+    """Falling thresholds. They depend on no prediction's being right, or the tests would cheat."""
+    if not len(scores):
+        return []
+    best = np.full(members.max() + 1, -np.inf)
+    np.maximum.at(best, members, scores)
+    least = least_evidence(target)
+    groups = int(np.clip(_FIRST_SHARE * len(scores), least, _FIRST_GROUPS * least))
+    first = np.sort(best)[::-1][:groups][-1]
+    if len(best) < groups:  # With no group to spare, each needs many predictions.
+        first = min(first, np.quantile(scores, 1 - _FIRST_SHARE, method="lower"))
+    rest = np.quantile(scores, np.linspace(0, 1, _CANDIDATES, endpoint=False), method="lower")
+    return [float(score) for score in np.unique([first, *rest[rest < first]])[::-1]]
+
+
+def _shortfall(rates: Floats, pooled: float, target: float) -> float | None:
+    factors = np.geomspace(1.1, 1000, 73) if pooled < target else ()
+    return next((float(f) for f in factors if group_bound(rates, f) <= target), None)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from heritage_core import Label, Status
 from heritage_eval.intervals import Floats
-from heritage_eval.trust.bounds import Threshold, choose_threshold, least_evidence
+from heritage_eval.trust.bounds import Threshold, choose_threshold
 from heritage_eval.trust.familiarity import Familiarity
 from heritage_eval.trust.gate import Gate, Judgement, Reading, best_labels, has_families, read
 from heritage_eval.trust.heads import Array, Head
@@ -23,9 +23,10 @@ LEAST_EXAMPLES = 5
 
 # The shares of right, held-out predictions that each test gives up for its protection.
 _WEAK_EVIDENCE, _FAR = 0.06, 0.01
+_MANY_GROUPS = 30
 _FLOORS = np.arange(0.1, 0.61, 0.05)
 # Whatever the error of the rest, a label that is likelier wrong than right is not accepted.
-_LEAST_ACCEPTED = 0.5
+LEAST_ACCEPTED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +101,9 @@ def calibrate(
             for j, x in zip(judgements, true, strict=True)
         ]
 
-    right = [r for r, label in zip(readings, true, strict=True) if r.label == label]
-    gate = _familiar(Gate(target_error=target_error), right, len(set(known.groups)), too_distant)
+    rows = [n for n, reading in enumerate(readings) if reading.label == true[n]]
+    right, gate = [readings[n] for n in rows], Gate(target_error=target_error)
+    gate = limit_distances(gate, right, held_out.groups[rows].tolist(), too_distant)
     if detection:
         gates = [replace(gate, floor=round(float(f), 2), outvotes_background=True) for f in _FLOORS]
         gate = max(gates, key=lambda gate: _f1(outcomes(gate), detection.objects))
@@ -112,7 +114,7 @@ def calibrate(
             (score, result[by_family], group)
             for r, result, group in zip(readings, results, held_out.groups, strict=True)
             if result and test(r)
-            if (score := r.family_score if by_family else r.score) >= _LEAST_ACCEPTED
+            if (score := r.family_score if by_family else r.score) >= LEAST_ACCEPTED
         ]
         scores, correct, groups = zip(*rows, strict=True) if rows else ((), (), ())
         return choose_threshold(np.array(scores), np.array(correct, bool), groups, target_error)
@@ -143,16 +145,14 @@ def calibrate(
         f1=_f1(results, detection.objects) if detection else None,
         threshold=chosen,
         family_threshold=for_family,
-        labels_needed=(
-            _labels_needed(hoped, len(known), lacking, target_error) if gate.accept is None else 0
-        ),
+        labels_needed=_labels_needed(hoped, len(known), lacking) if gate.accept is None else 0,
         classes={
             x.id: ClassSupport(
                 int(counts[n]),
                 spread[n],
                 accepted[x.id, True] + accepted[x.id, False],
                 accepted[x.id, False],
-                x.id not in scarce,
+                x.id not in scarce and gate.accept is not None,
             )
             for n, x in enumerate(labels)
             if not x.background
@@ -162,18 +162,27 @@ def calibrate(
     return TrustedHead(tuple(labels), head.scaled(scaling), familiarity, gate), record
 
 
-def _familiar(gate: Gate, right: Sequence[Reading], groups: int, too_distant: float) -> Gate:
-    """Limits that most right predictions pass."""
-    if not right or groups < 2:
-        return gate
+def limit_distances(
+    gate: Gate, right: Sequence[Reading], groups: Sequence[Hashable], too_distant: float = 0.015
+) -> Gate:
+    """The gate with limits that most `right` held-out predictions, of these `groups`, pass."""
     distances = np.array([reading.distance for reading in right])
-    near, far = np.quantile(
-        distances, [1 - too_distant, 1 - min(_FAR, too_distant)], method="higher"
-    )
+    # One whose nearest neighbours had to come from its own group was not held out.
+    if len(set(groups)) < 2 or distances.min() >= 2:
+        return gate
+    shares = [1 - too_distant, 1 - min(_FAR, too_distant)]
+    near, far = np.quantile(distances, shares, method="higher")
     # The farthest of a few pictures is no limit for the next: the fewer, the more room is left.
-    room = 3 * distances.std() / math.sqrt(len(right))
+    far += 3 * distances.std() / math.sqrt(len(right))
+    if (count := len(set(groups))) < _MANY_GROUPS:
+        from scipy.special import stdtrit
+
+        # A group's pictures are near or far together, so it is the next group that needs room.
+        tops = [np.quantile(distances[np.array(groups) == g], 0.9) for g in set(groups)]
+        room = stdtrit(count - 1, 1 - _FAR) * np.std(tops, ddof=1) * math.sqrt(1 + 1 / count)
+        far = max(far, np.mean(tops) + room)
     least = np.quantile([reading.evidence for reading in right], _WEAK_EVIDENCE, method="lower")
-    return replace(gate, near=float(near), far=float(far + room), least_evidence=float(least))
+    return replace(gate, near=float(near), far=min(float(far), 2), least_evidence=float(least))
 
 
 def _f1(results: Sequence[tuple[bool, bool] | None], objects: int) -> float:
@@ -181,9 +190,9 @@ def _f1(results: Sequence[tuple[bool, bool] | None], objects: int) -> float:
     return 2 * sum(kept) / max(len(kept) + objects, 1)
 
 
-def _labels_needed(hoped: Threshold, have: int, lacking: int, target: float) -> int:
+def _labels_needed(hoped: Threshold, have: int, lacking: int) -> int:
     """If errors are too common for more of the same to do, a better model needs twice the data."""
-    factor = 1 if hoped.score is not None else hoped.shortfall or 2
-    more = max((factor - 1) * have, lacking, 1.2 * least_evidence(target) - have, 10)
+    factor = 1 if hoped.score is not None else 1.2 * (hoped.shortfall or 1.7)
+    more = max((factor - 1) * have, lacking, 10)
     step = 10 ** max(int(math.log10(more)) - 1, 1)
     return int(math.ceil(more / step) * step)

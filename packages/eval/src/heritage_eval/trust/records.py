@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from heritage_eval.trust.bounds import Threshold
+from heritage_eval.trust.bounds import Threshold, least_evidence
 from heritage_eval.trust.sweep import SweepRow
 
 _NAMED = 5
@@ -45,15 +45,13 @@ class TrustRecord:
                 "show several, name them with --group-by, or add --ignore-capture."
             ]
         if chosen.score is None:
-            lines = [
-                f"No class will be accepted: {self.held_out} held-out predictions cannot show an "
-                f"error within {target}. Label about {self.labels_needed} more examples."
-            ]
+            lines = [explain_no_threshold(chosen, self.groups, self.target_error)]
+            lines[0] += f" Label about {self.labels_needed} more examples, from other buildings."
         else:
             lines = [
                 f"Scores from {chosen.score:.2f} are accepted: {chosen.accepted} of {self.kept} "
-                f"held-out labels, with {chosen.errors} wrong (at most {chosen.bound:.1%} at 90% "
-                f"confidence; the target is {target})."
+                f"held-out labels, with {chosen.errors} wrong (at most {chosen.bound:.1%} on new "
+                f"buildings, at 90% confidence; the target is {target})."
             ]
             if scarce := [name for name, c in self.classes.items() if not c.can_be_accepted]:
                 rest = f" and {len(scarce) - _NAMED} more" if len(scarce) > _NAMED else ""
@@ -64,3 +62,18 @@ class TrustRecord:
         if (score := self.family_threshold.score) is not None:
             lines.append(f"Where the class is unsure, its family is accepted from {score:.2f}.")
         return lines
+
+
+def explain_no_threshold(chosen: Threshold, groups: int, target: float) -> str:
+    """Why nothing is accepted after holding out so many groups, and what can be said instead."""
+    percent, least = f"{target * 100:g}%", least_evidence(target)
+    text = (
+        f"No class will be accepted: {groups} held-out groups cannot show an error within "
+        f"{percent} on new buildings" + f", which takes at least {least}" * (groups < least) + "."
+    )
+    if chosen.local_score is not None:
+        text += (
+            f" On other photos of these same buildings, scores from {chosen.local_score:.2f} are "
+            f"within {percent}."
+        )
+    return text

@@ -15,7 +15,6 @@ from heritage_motif.classifiers import HeadClassifier, TrustedClassifier
 from heritage_motif.training.examples import as_examples, cut, in_validation, labels_of
 from heritage_motif.training.heads import Choice, candidates, choose_head, fit_linear
 from heritage_motif.training.job import Job
-from heritage_motif.training.whole_photos import train_on_proposals
 
 logger = logging.getLogger(__name__)
 
@@ -44,24 +43,9 @@ def train_calibrated(job: Job) -> dict[str, HeadClassifier]:
             seed=settings.seed,
         ),
     )
-    _log_trust(job, record, "Close-ups")
-
-    proposals = None
-    if job.proposals and not tuned:
-        proposals, record, choice = train_on_proposals(job)
-        _log_choice(job, choice, "Whole photos")
-        _log_trust(job, record, "Whole photos")
-    else:
-        job.log.lines.append(
-            "Whole photos: regions will be at most suggested. To have them accepted, train a head "
-            "on photos with boxes, and give their proposals with --regions."
-        )
+    log_trust(job, record, "Close-ups")
     classifier = TrustedClassifier(
-        encoder=encoder,
-        labels=labels,
-        head=close_ups.head,
-        close_ups=close_ups,
-        proposals=proposals,
+        encoder=encoder, labels=labels, head=close_ups.head, close_ups=close_ups
     )
     return {"motifs": classifier}
 
@@ -69,12 +53,12 @@ def train_calibrated(job: Job) -> dict[str, HeadClassifier]:
 def _tries_tuning(job: Job, choice: Choice) -> bool:
     """It takes many times as long, so there must be enough to learn from and something to gain.
 
-    For proposals, what surrounds a region counts for more than a better look at its crop.
+    For boxes, the model for whole photos matters more than a better look at a crop.
     """
     if job.settings.method != "auto":
         return job.settings.method == "fine-tune"
     return (
-        not job.proposals
+        job.dataset.task == "classes"
         and len(job.crops) >= ENOUGH_TO_TUNE
         and 1 - choice.scores[choice.name][0] > job.settings.target_error
         and bool(in_validation(job.crops).any())
@@ -131,10 +115,13 @@ def _log_choice(job: Job, choice: Choice, about: str) -> None:
     job.log.scores[about.lower()] = {"head": choice.name, "candidates": choice.scores}
 
 
-def _log_trust(job: Job, record: TrustRecord, about: str) -> None:
-    job.log.scores[about.lower()] |= asdict(record)
-    job.log.tables += [*trust_tables(record, about), sweep_table(record.sweep, about)]
-    job.log.plots.append(sweep_plot(record.sweep, about))
+def log_trust(job: Job, record: TrustRecord, about: str) -> None:
+    """Add a calibration to the model's card, its report and its summary."""
+    job.log.scores[about.lower()] = job.log.scores.get(about.lower(), {}) | asdict(record)
+    job.log.tables += trust_tables(record, about)
+    if record.sweep:
+        job.log.tables.append(sweep_table(record.sweep, about))
+        job.log.plots.append(sweep_plot(record.sweep, about))
     score = f"F1 {record.f1:.2f}" if record.f1 is not None else f"accuracy {record.accuracy:.1%}"
     lead = [f"{score} on held-out groups."] if record.groups > 1 else []
     job.log.lines.append(" ".join([f"{about}:", *lead, *record.advice()]))

@@ -45,7 +45,7 @@ def store_pictures(
     if not path.exists():
         side = encoder.preprocessing.size
         header = {"descr": "|u1", "fortran_order": False, "shape": (count, side, side, 3)}
-        with atomic_path(path) as draft, draft.open("wb") as file:
+        with atomic_path(path, internal=True) as draft, draft.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)
             for pixels in pictures:
                 file.write(encoder.preprocessing.resize(pixels).tobytes())
@@ -200,7 +200,7 @@ class FineTuner:
         return {"model": self._model, "optimizer": self._optimizer, "scaler": self._scaler}
 
     def _save(self, state: dict[str, Any], path: Path) -> None:
-        with atomic_path(path) as draft, draft.open("wb") as file:
+        with atomic_path(path, internal=True) as draft, draft.open("wb") as file:
             torch.save(state | {k: part.state_dict() for k, part in self._parts().items()}, file)
 
     def _resume(self, path: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from heritage_core import Dataset, DatasetError, Label, Region, SettingsError
+from heritage_core import Dataset, DatasetError, Label, Region, SettingsError, Term
 from heritage_encoders import EncoderLoader, FrozenEncoder, JoinedEncoder
 from heritage_eval.reports.report import Picture, Table
 from heritage_eval.reports.training import epoch_plots
@@ -31,10 +31,15 @@ class Log:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`labels` includes `non_motif`, whether or not it has an example."""
+    """`labels` includes `non_motif`, whether or not it has an example.
+
+    `described` are a taxonomy's other labels, which whole photos get from their descriptions.
+    """
 
     dataset: Dataset
     labels: tuple[Label, ...]
+    described: tuple[Label, ...]
+    families: tuple[Term, ...]
     non_motif: Label
     proposals: Mapping[str, Sequence[Region]]
     crops: Sequence[Crop]

@@ -1,10 +1,10 @@
-"""Non-motif examples and right answers, from a photo's true boxes."""
+"""Non-motif examples, from a photo's true boxes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from heritage_core import Annotation, Box, Finding, Region, Sample, box_containment, box_iou
+from heritage_core import Annotation, Box, Region, Sample, box_containment, box_iou
 
 MATCH = 0.5
 """The IoU at which a region is the same thing as a true box."""
@@ -23,13 +23,6 @@ def objects(sample: Sample) -> list[Annotation]:
     return [annotation for annotation in sample.annotations if not annotation.crowd]
 
 
-def true_classes(sample: Sample, regions: Sequence[Region]) -> list[str | None]:
-    """The class of the true box that each region matches, or None."""
-    boxes = objects(sample)
-    table = box_iou([r.box for r in regions], [a.box for a in boxes])
-    return [boxes[row.argmax()].label if row.max(initial=0) >= MATCH else None for row in table]
-
-
 def non_motifs(sample: Sample, regions: Sequence[Region]) -> list[Region]:
     """The regions that overlap no true box, beyond grazing it or being a speck within it."""
     regions = outside_crowds(sample, regions)
@@ -45,16 +38,3 @@ def random_regions(
     sides = np.array([sizes[n] for n in random.integers(len(sizes), size=count)])
     corners = random.random((count, 2)) * (1 - sides)
     return [Region(Box.from_xywh(*row)) for row in np.hstack([corners, sides]) * (sample.size * 2)]
-
-
-def hits(
-    findings: Sequence[Finding], said: Sequence[str], true: Sequence[tuple[str, Box]]
-) -> list[bool]:
-    """Which findings match a true box of what they say. The best claims each box first."""
-    table = box_iou([f.box for f in findings], [box for _, box in true])
-    table *= np.array(said, object)[:, None] == np.array([name for name, _ in true], object)
-    right = [False] * len(findings)
-    for n in sorted(range(len(findings)), key=lambda n: -findings[n].score):
-        if table[n].max(initial=0) >= MATCH:
-            right[n], table[:, table[n].argmax()] = True, 0
-    return right

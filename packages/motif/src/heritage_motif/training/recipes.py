@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from heritage_core import SettingsError
 from heritage_encoders.joined import parse_recipe
 from heritage_eval.trust import check_target
+from heritage_motif.dense.features import PATCHES
 
 METHODS = ("auto", "head", "fine-tune")
 
@@ -40,6 +41,8 @@ class TrainingSettings:
     """The paper's two fine-tuned branches, with its fixed thresholds in place of calibration."""
     plain: bool = False
     """The baseline: one logistic regression on DINOv2 crops, with a fixed threshold."""
+    patches: int = PATCHES
+    """About how many patches the model for whole photos cuts each into."""
     target_error: float = 0.05
     seed: int = 0
 
@@ -53,6 +56,8 @@ class TrainingSettings:
             raise SettingsError("the linear baseline is always a head; leave out --method")
         if self.encoder is not None:
             parse_recipe(self.encoder)
+        if not 16 <= self.patches <= 10_000:
+            raise SettingsError(f"patches lies between 16 and 10,000, not {self.patches}")
         if not 0 <= self.seed < 2**31:
             raise SettingsError(f"the seed is a whole number from 0 to {2**31 - 1}")
 

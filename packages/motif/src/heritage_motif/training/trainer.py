@@ -27,14 +27,17 @@ from heritage_encoders import EncoderLoader
 from heritage_encoders.joined import Weights
 from heritage_eval import TrainingRun, TrainingSet, prepare_training
 from heritage_eval.reports import Report
+from heritage_motif.dense.motifs import DenseMotifs
 from heritage_motif.model_folder import TASK, MotifModel
 from heritage_motif.settings import DEFAULT, PAPER, MotifSettings
-from heritage_motif.training.calibrated import train_calibrated
+from heritage_motif.training.calibrated import log_trust, train_calibrated
 from heritage_motif.training.classes import motif_labels
 from heritage_motif.training.examples import NON_MOTIF, labelled_crops, labels_of
 from heritage_motif.training.fixed import train_as_published, train_linear
 from heritage_motif.training.job import Job
 from heritage_motif.training.recipes import TRAINING_PRESETS, TrainingSettings
+from heritage_motif.training.whole_photos import train_on_whole_photos
+from heritage_motif.vocabulary import load_taxonomy
 from heritage_motif.zero_shot import TaxonomySource
 
 Proposals = Mapping[str, Sequence[Region]]
@@ -43,6 +46,7 @@ ProposalSource = PathLike | Sequence[PathLike] | Proposals | None
 
 _PACKAGES = ("heritage-motif", "scikit-learn", "timm", "torch", "transformers")
 _SMALL_BOX = 160
+_ADVICE = "To have them accepted, train on photos with boxes, and give proposals with --regions."
 
 
 def train_motifs(
@@ -86,6 +90,11 @@ def train_motifs(
         prepared = replace(prepared, notes=(*prepared.notes, note))
     loader = EncoderLoader(weights=weights, device=device, precision=precision, cache=cache)
     trainer = Trainer(prepared, *vocabulary, loader, overwrite, show_progress)
+    if taxonomy is not None and dataset.task == "boxes":
+        known, whole = {label.id for label in vocabulary[0]}, load_taxonomy(taxonomy)
+        described = tuple(label for label in whole.labels if label.id not in known)
+        families = tuple(dict.fromkeys((*vocabulary[1], *whole.families)))
+        trainer = replace(trainer, described=described, families=families)
     return trainer.train(output, settings, proposals)
 
 
@@ -120,6 +129,7 @@ class Trainer:
     loader: EncoderLoader
     overwrite: bool = False
     show_progress: bool = False
+    described: tuple[Label, ...] = ()
 
     def train(
         self,
@@ -137,7 +147,9 @@ class Trainer:
         _check_classes(labels_of(crops, labels))
         encoder = self.loader.load(settings.encoder or _encoder(dataset, settings, bool(proposals)))
         boxes = [[(r.box, r.score) for r in own] for own in proposals.values()]
-        key = cache_key(self.prepared.fingerprint, settings, labels, boxes, encoder.fingerprint)
+        key = cache_key(
+            self.prepared.fingerprint, settings, labels, self.described, boxes, encoder.fingerprint
+        )
         if reuse and (card := finished_model(output, TASK, key)):
             return TrainingRun.of(output, card.scores["summary"], self.prepared)
         check_model_output(output, overwrite=self.overwrite)
@@ -146,6 +158,8 @@ class Trainer:
             job = Job(
                 dataset=dataset,
                 labels=labels,
+                described=self.described,
+                families=self.families,
                 non_motif=non_motif,
                 proposals=proposals,
                 crops=crops,
@@ -160,10 +174,11 @@ class Trainer:
                 job.tunable()
             method = train_linear if settings.plain else train_calibrated
             branches = (train_as_published if settings.as_published else method)(job)
-            heads = [h for b in branches.values() for h in (b, getattr(b, "proposals", None)) if h]
+            dense, recognizer = self._for_whole_photos(job)
+            known = [x for model in (*branches.values(), dense) if model for x in model.labels]
             card = ModelCard(
                 task=TASK,
-                classes=tuple(x for x in labels if any(x in head.labels for head in heads)),
+                classes=tuple(x for x in (*labels, *self.described) if x in known),
                 families=self.families,
                 scores=job.log.scores | {"summary": job.log.lines},
                 training=asdict(settings) | {"examples": len(crops), "key": key},
@@ -179,9 +194,28 @@ class Trainer:
                 plots=lambda: job.log.plots,
             )
             with atomic_folder(output, overwrite=self.overwrite) as draft:
-                MotifModel(card, branches, job.recognizer).save(draft)
+                MotifModel(card, branches, recognizer, dense).save(draft)
                 report.save(draft)
         return TrainingRun.of(output, job.log.lines, self.prepared)
+
+    def _for_whole_photos(self, job: Job) -> tuple[DenseMotifs | None, MotifSettings]:
+        """Boxes teach it, unless they are only a source of crops for a chosen encoder or method."""
+        settings = job.settings
+        if settings.as_published or settings.plain:
+            return None, job.recognizer
+        has_copy = not isinstance(self.loader.weights, Mapping | None)
+        is_for_crops = not job.proposals and (settings.encoder or has_copy)
+        if job.dataset.task == "classes" or settings.method == "fine-tune" or is_for_crops:
+            job.log.lines.append(f"Whole photos: regions will be at most suggested. {_ADVICE}")
+            return None, job.recognizer
+        dense, floor, record = train_on_whole_photos(job)
+        if job.proposals:
+            log_trust(job, record, "Whole photos")
+        else:
+            job.log.lines.append(
+                f"Whole photos: F1 {record.f1:.2f} on held-out groups, at most suggested. {_ADVICE}"
+            )
+        return dense, replace(job.recognizer, component_threshold=floor, motif_threshold=floor)
 
 
 def _check_classes(labels: Iterable[Label]) -> None:
@@ -208,5 +242,4 @@ def _recognizer(settings: TrainingSettings, has_proposals: bool) -> MotifSetting
     if not has_proposals:
         return DEFAULT
     # True boxes have no masks, so hiding what lies outside a mask would give the answer away.
-    knows_near_misses = not settings.plain and settings.method != "fine-tune"
-    return replace(DEFAULT, isolate=False, merge_by_score=knows_near_misses)
+    return replace(DEFAULT, isolate=False)

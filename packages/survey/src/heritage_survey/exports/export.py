@@ -1,23 +1,28 @@
 """Choosing a format and its records."""
 
+import logging
 import os
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from heritage_core import Kind, SettingsError, Status
 from heritage_core.names import clean_name
-from heritage_core.outputs import check_new_folder, check_output, check_output_file
+from heritage_core.outputs import check_new_folder, check_output_file
 from heritage_survey.database import SurveyError
 from heritage_survey.entries import KEPT, SURE
 from heritage_survey.exports.iiif import export_iiif
 from heritage_survey.exports.records import Selection
 from heritage_survey.exports.register import export_register
-from heritage_survey.exports.tables import export_csv, export_geojson, export_xlsx
+from heritage_survey.exports.tables import export_csv, export_geojson
 from heritage_survey.exports.training import export_coco, export_folders, export_yolo
+from heritage_survey.exports.workbook import export_xlsx
 from heritage_survey.inventory import Inventory
+from heritage_survey.notices import notices_of
+from heritage_survey.sources import check_survey_output
 from heritage_survey.verdicts import Decision
+
+logger = logging.getLogger(__name__)
 
 STATUSES = (*Decision, *Status)
 FULL_DECIMALS = 7
@@ -28,14 +33,18 @@ class Format:
     write: Callable[[Selection, Path], int]
     is_folder: bool = False
     is_for_training: bool = False
+    parts: tuple[str, ...] = ("object",)
+    """What its records may be about, as `Objects.part_of` says."""
 
 
 FORMATS = {
     "coco": Format(export_coco, is_for_training=True),
     "yolo": Format(export_yolo, is_folder=True, is_for_training=True),
-    "folders": Format(export_folders, is_folder=True, is_for_training=True),
-    "csv": Format(export_csv),
-    "xlsx": Format(export_xlsx),
+    "folders": Format(
+        export_folders, is_folder=True, is_for_training=True, parts=("object", "tile")
+    ),
+    "csv": Format(export_csv, parts=("object", "tile", "photo")),
+    "xlsx": Format(export_xlsx, parts=("object", "photo")),
     "register": Format(export_register),
     "geojson": Format(export_geojson),
     "iiif": Format(export_iiif, is_folder=True),
@@ -50,6 +59,7 @@ def export_survey(
     include: Collection[str] = (),
     kinds: Collection[Kind | str] = tuple(Kind),
     place: str = "",
+    partly_checked: bool = False,
     positions: bool = False,
     decimals: int | None = None,
     photos: str | os.PathLike[str] | None = None,
@@ -60,7 +70,9 @@ def export_survey(
     """Write one of `FORMATS`, and return the number of records.
 
     Training formats hold what is confirmed, corrected or accepted, and the others suggestions
-    too. `include` adds statuses. `positions` adds each camera's, rounded to `decimals`.
+    too. `include` adds statuses. `positions` adds each camera's, rounded to `decimals`. YOLO leaves
+    out photos with unchecked suggestions, unless `partly_checked`. What a reader should know of
+    the survey is written into the export, and logged.
     """
     for what, given, known in (
         ("format", [format], FORMATS),
@@ -79,18 +91,21 @@ def export_survey(
             statuses={*(SURE if chosen.is_for_training else KEPT), *include},
             kinds=set(kinds),
             place=clean_name(place).strip("/") if place else "",
-            with_tiles=format in ("folders", "csv"),
+            parts=chosen.parts,
+            partly_checked=partly_checked,
             photos=photos,
             decimals=(FULL_DECIMALS if decimals is None else decimals) if positions else None,
             base_url=base_url,
         )
         if not any(map(selection.holds, inventory.photos.values())):
             raise SurveyError(f"the survey has no photo in '{place}'")
-        _check_output(selection, Path(output))
+        check_survey_output(inventory.store, output, photos)
         if chosen.is_folder:
             check_new_folder(output)
         else:
             check_output_file(output, overwrite=overwrite)
+        for notice in notices_of(inventory, "en"):
+            logger.warning("note: %s", notice)
         return chosen.write(selection, Path(output))
 
 
@@ -106,12 +121,3 @@ def _check_positions(format: str, positions: bool, decimals: int | None) -> None
         raise SettingsError(
             f"positions are rounded to 0 to {FULL_DECIMALS} decimals, not {decimals}"
         )
-
-
-def _check_output(selection: Selection, output: Path) -> None:
-    """Neither the photos nor the survey's own files are ever written to."""
-    folder = selection.inventory.folder
-    own = ("survey.sqlite", "survey.sqlite-journal", "report.html", "pictures", "models")
-    check_output(output, *(folder / name for name in own))
-    with suppress(SurveyError):
-        check_output(output, selection.sources.folder)

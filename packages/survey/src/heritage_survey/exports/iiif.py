@@ -1,6 +1,6 @@
 """A IIIF Presentation 3 manifest, with each record as a Web Annotation."""
 
-import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 from heritage_core import SettingsError, photo_size
 from heritage_core.outputs import atomic_folder
 from heritage_survey.exports.records import Record, Selection
+from heritage_survey.exports.streaming import write_json
 from heritage_survey.inventory import SurveyPhoto
 from heritage_survey.pictures import picture_key, read_picture
 
@@ -17,34 +18,34 @@ _NAV_PLACE = "http://iiif.io/api/extension/navplace/context.json"
 
 def export_iiif(selection: Selection, path: Path) -> int:
     """`manifest.json` and the previews, for a web server to serve at the base URL."""
-    base, inventory, canvases, count = _base(selection.base_url), selection.inventory, [], 0
-    with atomic_folder(path) as folder:
-        (folder / "images").mkdir()
+    base, inventory, count = _base(selection.base_url), selection.inventory, 0
+
+    def canvases(folder: Path) -> Iterator[dict[str, Any]]:
+        nonlocal count
         for number, (photo, records) in enumerate(selection.by_photo(), 1):
             name = f"images/{picture_key(photo.digest)}.jpg"
             (folder / name).write_bytes(read_picture(inventory.folder, photo.digest, "photo.jpg"))
             width, height = photo_size(folder / name)
-            image: dict[str, Any] = {
-                "id": f"{base}/{name}",
-                "type": "Image",
-                "format": "image/jpeg",
-            }
-            image |= {"width": width, "height": height}
-            canvases.append(_canvas(selection, f"{base}/canvas/{number}", photo, image, records))
+            image = {"id": f"{base}/{name}", "type": "Image", "format": "image/jpeg"}
+            size = {"width": width, "height": height}
+            yield _canvas(selection, f"{base}/canvas/{number}", photo, {**image, **size}, records)
             count += len(records)
+
+    with atomic_folder(path) as folder:
+        (folder / "images").mkdir()
         manifest: dict[str, Any] = {
             "@context": [_NAV_PLACE, _CONTEXT] if selection.decimals is not None else _CONTEXT,
             "id": f"{base}/manifest.json",
             "type": "Manifest",
             "label": {"none": [inventory.options.title or "Survey"]},
-            "items": canvases,
+            "summary": {"none": [selection.date, *selection.notices]},
         }
         if credit := inventory.options.credit:
             manifest["requiredStatement"] = {
                 "label": {"en": ["Credit"]},
                 "value": {"none": [credit]},
             }
-        (folder / "manifest.json").write_text(json.dumps(manifest, ensure_ascii=False), "utf-8")
+        write_json(folder / "manifest.json", manifest, "items", canvases(folder))
     return count
 
 
@@ -93,10 +94,14 @@ def _annotation(selection: Selection, canvas: str, record: Record) -> dict[str, 
         "value": f"xywh={x1},{y1},{x2 - x1},{y2 - y1}",
     }
     texts = selection.name(entry.label), f"status: {entry.status}", f"source: {entry.source}"
+    cited = [f"object: {entry.object}"] * bool(entry.object)
     return {
         "id": f"{canvas}/finding/{record.id}",
         "type": "Annotation",
         "motivation": "tagging",
-        "body": [{"type": "TextualBody", "format": "text/plain", "value": text} for text in texts],
+        "body": [
+            {"type": "TextualBody", "format": "text/plain", "value": text}
+            for text in (*texts, *cited)
+        ],
         "target": {"type": "SpecificResource", "source": canvas, "selector": selector},
     }

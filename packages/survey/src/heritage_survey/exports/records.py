@@ -1,63 +1,95 @@
 """The entries that an export holds, and what every format says of each."""
 
+import datetime
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from heritage_core import Position, Term
 from heritage_core.names import parse_levels
 from heritage_core.photos import photo_position
-from heritage_survey.entries import Entry
+from heritage_survey.entries import KEPT, Entry
 from heritage_survey.inventory import Inventory, SurveyPhoto
+from heritage_survey.notices import notices_of
+from heritage_survey.objects import Objects
 from heritage_survey.sources import Sources
-from heritage_survey.verdicts import Layer
 
 
 @dataclass(frozen=True)
 class Record:
-    """Records that a person has merged share their `object`, which is the first one's `id`."""
+    """`id` numbers the records of one export. `entry.object` is what can be cited.
+
+    If it `is_shared`, other records may show the same object.
+    """
 
     id: int
-    object: int
     photo: SurveyPhoto
     entry: Entry
+    is_shared: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """`decimals` is None for no positions. Tiles are examples to train on, not objects."""
+    """`decimals` is None for no positions."""
 
     inventory: Inventory
     statuses: Collection[str]
     kinds: Collection[str]
     place: str
-    with_tiles: bool
+    parts: Collection[str]
+    partly_checked: bool
     photos: str | os.PathLike[str] | None
     decimals: int | None
     base_url: str | None
+    date: str = field(default_factory=lambda: datetime.date.today().isoformat())
 
     @cached_property
     def sources(self) -> Sources:
         return Sources(self.inventory, self.photos)
 
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self.inventory)
+
+    @cached_property
+    def notices(self) -> list[str]:
+        return notices_of(self.inventory)
+
+    @cached_property
+    def copies(self) -> dict[str, list[str]]:
+        """The names of each picture that has several, by its digest."""
+        names: dict[str, list[str]] = defaultdict(list)
+        for photo in self.inventory.photos.values():
+            if photo is not (first := self.inventory.by_digest[photo.digest]):
+                names[photo.digest] = [*(names[photo.digest] or [first.name]), photo.name]
+        return dict(names)
+
     def holds(self, photo: SurveyPhoto) -> bool:
         return photo.lies_in(self.place)
 
     def by_photo(self) -> Iterator[tuple[SurveyPhoto, list[Record]]]:
-        """Photos with none are there too. A copy of a picture shows the same objects."""
-        merged, count = self.inventory.objects(), 0
-        firsts: dict[object, int] = {}
+        """One photo at a time. Photos with no record are there too."""
+        numbers = count(1)
         for photo in filter(self.holds, self.inventory.photos.values()):
-            records = []
-            for number, entry in enumerate(self.inventory.entries_of(photo.digest)):
-                is_wanted = self.with_tiles or entry.spot.layer is not Layer.TILE
-                if is_wanted and entry.status in self.statuses and entry.kind in self.kinds:
-                    count += 1
-                    key = photo.building, merged.get(entry.spot) or (photo.digest, number)
-                    records.append(Record(count, firsts.setdefault(key, count), photo, entry))
-            yield photo, records
+            is_copied = photo.digest in self.copies
+            yield (
+                photo,
+                [
+                    Record(next(numbers), photo, e, is_copied or e.object in self.objects.members)
+                    for e in self.objects.entries_of(photo.digest)
+                    if e.status in self.statuses and self._is_wanted(e)
+                ],
+            )
+
+    def unchecked(self, photo: SurveyPhoto) -> list[str]:
+        """The labels of a photo's suggestions that are not among its records."""
+        entries = self.objects.entries_of(photo.digest)
+        left = (e for e in entries if e.status in KEPT and e.status not in self.statuses)
+        return sorted({entry.label for entry in left if self._is_wanted(entry)})
 
     def name(self, key: str | None, level: str = "label") -> str:
         return self.term(key, level).name(self.inventory.options.language) if key else ""
@@ -66,7 +98,9 @@ class Selection:
         return self._terms[level].get(key, Term(key))
 
     def position(self, photo: SurveyPhoto) -> Position | None:
-        if self.decimals is None or not (found := photo_position(self.sources.path(photo))):
+        if self.decimals is None or photo.is_missing:
+            return None
+        if not (found := photo_position(self.sources.path(photo))):
             return None
         return Position(*(round(degrees, self.decimals) for degrees in found))
 
@@ -77,11 +111,13 @@ class Selection:
             *_COLUMNS,
             *levels,
             *(("latitude", "longitude") if self.decimals is not None else ()),
+            *("about", "date", "survey", "notices"),
         ]
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """Flat values under `columns`."""
+    def rows(self) -> Iterator[tuple[Record, dict[str, Any]]]:
+        """Each record, with its flat values under `columns`. The first also has the notices."""
         levels = len(parse_levels(self.inventory.options.levels))
+        state = "unfinished" if self.inventory.waiting else "finished"
         for photo, records in self.by_photo():
             folders = [*photo.name.split("/")[:-1], *[""] * levels][:levels]
             position = (
@@ -91,15 +127,15 @@ class Selection:
                 e = record.entry
                 score = None if e.score is None else round(e.score, 4)
                 said = e.label, score, str(e.status), e.source, e.reason, self.name(e.label)
-                rest = (
-                    e.family,
-                    str(e.kind),
-                    *(round(edge, 2) for edge in e.box),
-                    record.id,
-                    record.object,
-                )
-                values = photo.name, *said, *rest, e.model or None, e.was, photo.building, *folders
-                yield dict(zip(self.columns, (*values, *position), strict=True))
+                where = *(round(edge, 2) for edge in e.box), record.id, e.object
+                rest = e.family, str(e.kind), *where, e.model or None, e.was, photo.building
+                notices = " ".join(self.notices) if record.id == 1 else ""
+                survey = self.objects.part_of(e), self.date, state, notices or None
+                values = photo.name, *said, *rest, *folders, *position, *survey
+                yield record, dict(zip(self.columns, values, strict=True))
+
+    def _is_wanted(self, entry: Entry) -> bool:
+        return entry.kind in self.kinds and self.objects.part_of(entry) in self.parts
 
     @cached_property
     def _terms(self) -> dict[str, dict[str, Term]]:

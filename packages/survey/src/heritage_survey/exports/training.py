@@ -1,6 +1,8 @@
 """COCO, YOLO and class folders, for training other models."""
 
+import logging
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from heritage_core import (
@@ -14,25 +16,35 @@ from heritage_core import (
 )
 from heritage_eval.stratify import deal
 from heritage_survey.database import SurveyError
+from heritage_survey.entries import Entry
 from heritage_survey.exports.records import Selection
+from heritage_survey.inventory import SurveyPhoto
+
+logger = logging.getLogger(__name__)
 
 _VAL_SHARE = 0.2
+_MISSING = "are missing from the folder"
+_PARTLY_CHECKED = (
+    "still have unchecked suggestions, which a detector would learn as background; check those, "
+    "or add --include suggested or --partly-checked"
+)
 
 
 def export_coco(selection: Selection, path: Path) -> int:
-    """A photo with no record is left out, or a detector would learn that it shows nothing."""
-    writer, count = CocoWriter(), 0
+    """A photo with no record is left out, or a detector would learn that it shows nothing.
+
+    An image's `possible` lists the labels of its unchecked suggestions.
+    """
+    writer = CocoWriter(date_created=selection.date, description=" ".join(selection.notices))
+    count, partly = 0, 0
     for photo, records in selection.by_photo():
         if records:
-            position = selection.position(photo)
-            place = {"building": photo.building} if photo.building else {}
-            writer.add_image(
-                photo.name,
-                photo.width,
-                photo.height,
-                **place,
-                **position._asdict() if position else {},
-            )
+            position, possible = selection.position(photo), selection.unchecked(photo)
+            details = {"building": photo.building, "possible": possible}
+            details = {key: value for key, value in details.items() if value}
+            place = position._asdict() if position else {}
+            writer.add_image(photo.name, photo.width, photo.height, **details, **place)
+            partly += bool(possible)
         ids = {r.entry.number: r.id for r in records if r.entry.number is not None}
         for record in records:
             e, count = record.entry, count + 1
@@ -47,62 +59,102 @@ def export_coco(selection: Selection, path: Path) -> int:
                 kind=e.kind,
                 reason=e.reason,
                 parent_id=None if e.parent is None else ids.get(e.parent),
-                object_id=record.object,
+                object_id=e.object,
                 model=e.model or None,
             )
     writer.save(path)
+    if partly:
+        logger.warning(
+            "note: %d photos also have unchecked suggestions, which their 'possible' names. "
+            "'heritage-motif train' allows for that; other trainers take them for background.",
+            partly,
+        )
     return count
 
 
 def export_yolo(selection: Selection, path: Path) -> int:
-    dataset = _dataset(selection)
-    write_yolo(dataset, path, about="boxes.json says who made each box, and its status.")
+    """Whatever has no box is background to a detector, so photos must be checked whole."""
+    dataset, notes = _dataset(selection, whole_photos=not selection.partly_checked)
+    if "val" not in dataset.splits:
+        notes.append(_told("There is one photo, so val is the same as train, and proves nothing."))
+    about = "boxes.json has each box's photo, object, source and status."
+    write_yolo(dataset, path, about=" ".join([about, *notes]))
     return sum(len(sample.annotations) for sample in dataset)
 
 
 def export_folders(selection: Selection, path: Path) -> int:
-    dataset = _dataset(selection)
-    write_class_folders(dataset, path)
+    """ImageFolder numbers the classes of each split apart, so both must have them all."""
+    dataset, notes = _dataset(selection, whole_photos=False)
+    if len({(s.split, label) for s in dataset for label in s.labels}) < 2 * len(dataset.classes):
+        dataset = replace(dataset, samples=tuple(replace(s, split="train") for s in dataset))
+        notes.append(_told("Some class is in too few buildings to split, so all are in train."))
+    write_class_folders(dataset, path, about="\n".join(notes))
     return sum(len(sample.annotations) for sample in dataset)
 
 
-def _dataset(selection: Selection) -> Dataset:
-    """Each picture once, dealt into train and val by building."""
-    own = {}
+def _dataset(selection: Selection, *, whole_photos: bool) -> tuple[Dataset, list[str]]:
+    """Each picture once, dealt into train and val by building, and what a reader should know."""
+    samples: dict[str, Sample] = {}
     families: dict[str, str] = {}
+    left_out = Counter[str]()
     for photo, records in selection.by_photo():
-        entries = [record.entry for record in records if record.entry.label]
+        if not (entries := [r.entry for r in records if r.entry.label]) or photo.digest in samples:
+            continue
+        if photo.is_missing or (whole_photos and selection.unchecked(photo)):
+            left_out[_MISSING if photo.is_missing else _PARTLY_CHECKED] += 1
+            continue
         families |= {entry.label: entry.family for entry in entries if entry.family}
         boxes = tuple(
             Annotation(
-                e.label,
-                e.box.clipped(photo.width, photo.height),
-                details={"source": e.source, "status": str(e.status)},
+                e.label, e.box.clipped(photo.width, photo.height), details=_details(photo, e)
             )
             for e in entries
         )
-        if boxes and photo.digest not in own:
-            own[photo.digest] = photo, boxes, photo.building or photo.name
-    if not own:
-        raise SurveyError(
-            "nothing is confirmed or accepted here; check some findings with "
-            "'heritage-survey review', or add --include suggested"
-        )
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for _, boxes, group in own.values():
-        counts[group].update(box.label for box in boxes)
-    sizes = Counter(group for *_, group in own.values())
-    splits = deal(counts, sizes, {"train": 1 - _VAL_SHARE, "val": _VAL_SHARE}, 0)
-    samples = tuple(
-        Sample(
+        samples[photo.digest] = Sample(
             name=photo.name,
             path=selection.sources.path(photo),
             annotations=boxes,
-            split=splits[group],
-            columns={"building": photo.building, "group": group},
+            columns={"building": photo.building, "group": photo.building or photo.name},
         )
-        for photo, boxes, group in own.values()
-    )
-    classes = tuple(sorted({label for sample in samples for label in sample.labels}))
+    causes = [f"{count} photos {cause}" for cause, count in left_out.items()]
+    if not samples:
+        raise SurveyError(
+            f"no photo is left: {' and '.join(causes)}"
+            if causes
+            else "nothing is confirmed or accepted here; check some findings with "
+            "'heritage-survey review', or add --include suggested"
+        )
+    notes = [f"Exported on {selection.date}.", *selection.notices]
+    notes += [_told(f"Left out: {cause}.") for cause in causes]
+    own = list(samples.values())
+    groups = [sample.columns["group"] for sample in own]
+    if len(set(groups)) == 1 and len(own) > 1:
+        groups = [sample.name for sample in own]
+        notes.append(_told("All photos are of one building, so scores on val will be too hopeful."))
+    splits = _splits(own, groups)
+    dealt = tuple(replace(s, split=splits[group]) for s, group in zip(own, groups, strict=True))
+    classes = tuple(sorted({label for sample in own for label in sample.labels}))
     root = selection.sources.folder
-    return Dataset(task="boxes", classes=classes, samples=samples, families=families, root=root)
+    return Dataset(
+        task="boxes", classes=classes, samples=dealt, families=families, root=root
+    ), notes
+
+
+def _splits(samples: list[Sample], groups: list[str]) -> dict[str, str]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample, group in zip(samples, groups, strict=True):
+        counts[group].update(sample.labels)
+    splits = deal(counts, Counter(groups), {"train": 1 - _VAL_SHARE, "val": _VAL_SHARE}, 0)
+    if len(splits) > 1 and "val" not in splits.values():
+        splits[min(counts, key=lambda group: counts[group].total())] = "val"
+    return splits
+
+
+def _details(photo: SurveyPhoto, entry: Entry) -> dict[str, str]:
+    said = {"source": entry.source, "status": str(entry.status)}
+    return said | {"photo": photo.name, "object": str(entry.object or "")}
+
+
+def _told(note: str) -> str:
+    logger.warning("note: %s", note)
+    return note

@@ -17,12 +17,17 @@ function make(tag, attributes = {}, children = []) {
 const fileOf = (photo, name) => `pictures/${photo.key}/${name}`;
 const note = (text) => make("p", { class: "note" }, text);
 const statusText = (f) => say(f.status) + (f.reason ? `: ${say(f.reason)}` : "");
+const flawText = (photo) => photo.flaws.map((flaw) => say(flaw)).join(", ");
 const scoreText = (f) => f.score?.toFixed(2) ?? "";
 const boxOf = (f) => f.key.split("_").map(Number);
 
 // A box that was drawn or relabelled since the run has no file, and is shown from the preview.
 function cropImage(f) {
-  if (f.hasCrop) return make("img", { loading: "lazy", src: fileOf(f.photo, `${f.key}.jpg`), alt: f.label.name });
+  if (!f.hasCrop) return cutFromPreview(f);
+  return make("img", { loading: "lazy", src: fileOf(f.photo, `${f.key}.jpg`), alt: f.label.name });
+}
+
+function cutFromPreview(f) {
   const [[x1, y1, x2, y2], { width, height }] = [boxOf(f), f.photo];
   const frame = { x: x1, y: y1, width: x2 - x1, height: y2 - y1, viewBox: `${x1} ${y1} ${x2 - x1} ${y2 - y1}` };
   const image = make("image", { href: fileOf(f.photo, "photo.jpg"), width, height });
@@ -46,6 +51,8 @@ function paged(items, first, render, container, target = container) {
     more.hidden = count === items.length;
   }
   grow();
+  // A table prints whole. Pictures print as they are shown, with a count of the rest.
+  if (target !== container) addEventListener("beforeprint", () => { while (more.isConnected && !more.hidden) grow(); });
   return [container, more];
 }
 

@@ -30,6 +30,7 @@ function render() {
     tab.setAttribute("aria-pressed", tab.dataset.view === state.view);
   }
   for (const filter of FILTERS) byId(filter).value = state[filter];
+  byId("filters").textContent = FILTERS.map((key) => `${say(key)}: ${byId(key).selectedOptions[0].text}`).join(" · ");
   const parts = VIEWS[state.view]();
   if (!parts.length) parts.push(note(say("nothing")));
   if (state.status === "rejected") parts.unshift(note(say("nearMisses", data.nearMisses)));
@@ -52,6 +53,6 @@ for (const key of FILTERS) byId(key).addEventListener("change", ({ target }) => 
 for (const tab of document.querySelectorAll("nav button")) {
   tab.addEventListener("click", () => change("view", tab.dataset.view));
 }
-byId("running").hidden = !data.waiting;
-byId("running").textContent = say("running", data.waiting);
+const flawed = data.photos.filter((photo) => photo.flaws.length).length;
+if (flawed) byId("headline").after(make("p", { class: "note flaw" }, say("flawed", flawed)));
 render();

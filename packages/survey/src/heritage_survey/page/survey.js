@@ -1,12 +1,14 @@
 "use strict";
 // The survey's data, the filters on it, and counting.
-const data = JSON.parse(document.getElementById("data").textContent);
+const read = (id) => JSON.parse(document.getElementById(id).textContent);
+const data = { ...read("data"), photos: read("photos"), labels: read("labels") };
 const say = (key, ...values) => data.words[key].replace(/\{(\d)\}/g, (_, n) => values[n]);
 const KINDS = ["motif", "component", "damage", "style"];
 
 for (const label of data.labels) label.familyName ||= say("noFamily");
 for (const photo of data.photos) {
   photo.folders = photo.name.split("/").slice(0, -1);
+  photo.flaws = photo.flaws.split(",").filter(Boolean);
   photo.findings = photo.findings.map(([key, label, score, status, reason, parent, hasCrop, object], number) => (
     { photo, number, key, label: data.labels[label], score, status, reason, parent, hasCrop, object }
   ));
@@ -44,8 +46,8 @@ const STATUSES = {
   rejected: ({ status }) => status === "rejected",
 };
 const hasStatus = (finding) => STATUSES[state.status](finding);
-// Findings that a person has merged are one object.
-const countObjects = (findings) => new Set(findings.map((f) => f.object ?? f)).size;
+// Findings that show one object have the same id.
+const countObjects = (findings) => new Set(findings.map((f) => f.object).filter(Boolean)).size;
 const matching = (photo) => photo.findings.filter((f) => hasLabel(f) && hasStatus(f));
 const photosHere = () => data.photos.filter((p) => !state.place || p.name.startsWith(`${state.place}/`));
 

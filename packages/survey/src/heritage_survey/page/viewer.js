@@ -17,7 +17,7 @@ function openViewer(photo, chosen = null) {
 
   for (const finding of findings) {
     const parent = photo.findings[finding.parent];
-    const details = [finding.label.familyName, parent && say("partOf", parent.label.name)];
+    const details = [finding.object && `№ ${finding.object}`, finding.label.familyName, parent && say("partOf", parent.label.name)];
     const pick = () => choose(finding, false);
     rows.set(finding, make("li", { class: finding.label.kind, tabindex: 0, onclick: pick, onfocus: pick }, [
       cropImage(finding),
@@ -28,7 +28,7 @@ function openViewer(photo, chosen = null) {
       ]),
     ]));
   }
-  byId("viewer-name").textContent = photo.name;
+  byId("viewer-name").textContent = [photo.name, flawText(photo)].filter(Boolean).join(" · ");
   byId("viewer-list").replaceChildren(...rows.values());
   byId("viewer-photo").replaceChildren(outlinedPhoto(photo, findings, "photo.jpg", (path, finding) => {
     paths.set(finding, path);

@@ -17,14 +17,17 @@ function cropCard(finding) {
 
 // Each building's best crop comes before any building's second.
 function variedFirst(findings) {
-  const sorted = findings.sort((a, b) => isChecked(b) - isChecked(a) || b.score - a.score);
+  const sorted = findings.sort((a, b) => (
+    isChecked(b) - isChecked(a) || a.photo.flaws.length - b.photo.flaws.length || b.score - a.score
+  ));
   const ranked = [...groupBy(sorted, (f) => f.photo.building).values()]
     .flatMap((own) => own.map((finding, rank) => ({ finding, rank })));
   return ranked.sort((a, b) => a.rank - b.rank).map(({ finding }) => finding);
 }
 
 function indexView() {
-  const byLabel = groupBy(photosHere().flatMap(matching), (finding) => finding.label);
+  const listed = photosHere().flatMap(matching);
+  const byLabel = groupBy(listed, (finding) => finding.label);
   const labelSection = (label) => {
     const findings = byLabel.get(label);
     const buildings = new Set(findings.map((finding) => finding.photo.building)).size;
@@ -34,13 +37,13 @@ function indexView() {
     ]);
   };
   const kinds = groupBy([...byLabel.keys()].sort(inOrder), (label) => label.kind);
-  return [...kinds].flatMap(([kind, labels]) => [
+  return [highlights(listed), ...[...kinds].map(([kind, labels]) => [
     make("h2", { class: kind }, say(kind)),
     ...[...groupBy(labels, familyKey).values()].flatMap((family) => [
       make("h3", {}, family[0].familyName),
       make("div", { class: "family" }, family.map(labelSection)),
     ]),
-  ]);
+  ])].flat();
 }
 
 function photosView() {
@@ -48,6 +51,7 @@ function photosView() {
     outlinedPhoto(photo, matching(photo), "small.jpg"),
     make("span", {}, photo.name),
     make("small", {}, say("findings", matching(photo).length)),
+    make("small", { class: "flaw" }, flawText(photo)),
   ]);
   const photos = listedPhotos();
   const kinds = KINDS.filter((kind) => data.labels.some((label) => label.kind === kind));
@@ -81,6 +85,11 @@ function countsView() {
 }
 
 function failedView() {
-  if (!data.failed.length) return [note(say("noneFailed"))];
-  return table([say("file"), say("reason")], data.failed.map(({ name, reason }) => [name, reason]));
+  const header = [say("file"), say("reason")];
+  const failed = data.failed.map(({ name, reason }) => [name, reason]);
+  const flawed = photosHere().filter((photo) => photo.flaws.length).map((photo) => [photo.name, flawText(photo)]);
+  return [
+    ...(failed.length ? table(header, failed) : [note(say("noneFailed"))]),
+    ...(flawed.length ? [make("h2", {}, say("retake")), ...table(header, flawed)] : []),
+  ];
 }

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from heritage_core import Box, Kind, Label, SettingsError, Term
 from heritage_encoders import EncoderLoader
 from heritage_survey.database import SurveyError
 from heritage_survey.entries import KEPT, Entry
 from heritage_survey.extras import has_extra
 from heritage_survey.inventory import Inventory, SurveyPhoto
+from heritage_survey.notices import notices_of
+from heritage_survey.objects import Objects
 from heritage_survey.pictures import picture_key
 from heritage_survey.review.queue import ReviewQueue
 from heritage_survey.review.twins import propose_twins
@@ -37,7 +37,9 @@ class Desk:
         if (version := self._store.db.run("PRAGMA data_version")) != self._version:
             self.inventory = Inventory(self._store, language=self._language)
             self._keys = {picture_key(d): photo for d, photo in self.inventory.by_digest.items()}
-            self._queue, self._version = ReviewQueue(self.inventory), version
+            self._version = version
+            # It is made when it is asked for, so that a verdict never waits for it.
+            self._queue: ReviewQueue | None = None
             self._search: SurveySearch | None = None
 
     def photo(self, key: str) -> SurveyPhoto:
@@ -66,21 +68,15 @@ class Desk:
         }
 
     def counts(self) -> Json:
-        """Only photos with verdicts are read: the rest are as the models left them."""
-        inventory, table = self.inventory, self._queue.table
-        touched = {d for (d,) in self._store.db.run("SELECT DISTINCT digest FROM verdicts")}
-        is_touched = np.array([digest in touched for digest in table.digests], bool)
-        kept = int(((table.statuses < 2) & ~is_touched[table.photos]).sum())
-        checked = 0
-        for digest in touched & inventory.by_digest.keys():
-            entries = inventory.entries_of(digest)
-            kept += sum(e.status in KEPT and e.spot.layer is not Layer.TILE for e in entries)
-            checked += len({entry.verdict for entry in entries} - {None})
-        merged = inventory.objects()
-        objects = kept - len(merged) + len(set(merged.values()))
-        return {"checked": checked, "kept": kept, "objects": objects}
+        """The verdicts, and the findings and objects that the report would count."""
+        kept, objects = Objects(self.inventory).count()
+        rows = self._store.db.run("SELECT digest, count(DISTINCT id) FROM verdicts GROUP BY digest")
+        checked = sum(count for digest, count in rows if digest in self.inventory.by_digest)
+        notices = notices_of(self.inventory)
+        return {"checked": checked, "kept": kept, "objects": objects, "notices": notices}
 
     def waiting(self, skip: int, **filters: str) -> list[Json]:
+        self._queue = self._queue or ReviewQueue(self.inventory)
         items = self._queue.take(PAGE, skip=skip, **filters)
         return [_item(item.entry) | {"random": item.is_random} for item in items]
 
@@ -174,6 +170,7 @@ class Desk:
             for e in self.inventory.entries_of(photo.digest)
             if (e.box, e.spot.layer) == (box, layer)
         ]
+        own.sort(key=lambda entry: entry.id != item.get("id"))
         exact = next((e for e in own if e.was == item["was"]), None)
         if exact or item["was"] is None:
             return exact or self.inventory.blank(photo.name, box, layer)
@@ -182,7 +179,16 @@ class Desk:
         label = next((x for x in self._store.labels() if x.id == said), Label(said))
         kind = Kind(item["kind"])
         return Entry(
-            photo.digest, box, kind, said, label.family, "", reason=reason, was=said, layer=layer
+            photo.digest,
+            box,
+            kind,
+            said,
+            label.family,
+            "",
+            reason=reason,
+            was=said,
+            id=int(item.get("id") or 0),
+            layer=layer,
         )
 
     def _labels(self) -> list[Label]:
@@ -201,6 +207,7 @@ class Desk:
 
 def _item(entry: Entry) -> Json:
     said = {
-        name: getattr(entry, name) for name in ("kind", "label", "status", "score", "reason", "was")
+        name: getattr(entry, name)
+        for name in ("kind", "label", "status", "score", "reason", "was", "id")
     }
     return said | {"photo": picture_key(entry.digest), "box": entry.box, "layer": entry.spot.layer}

@@ -1,7 +1,9 @@
 """The review page's server: Flask on Waitress, for this machine's browser alone."""
 
 import os
+import secrets
 import threading
+import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ from heritage_survey.inventory import Inventory
 from heritage_survey.options import render, words_in
 from heritage_survey.pictures import read_crop, read_picture
 from heritage_survey.report import write_report
+from heritage_survey.review.admission import admitting
 from heritage_survey.review.desk import Desk
 from heritage_survey.store import SurveyStore
 
@@ -36,10 +39,12 @@ def review_survey(
     port: int = 0,
     language: str | None = None,
     loader: EncoderLoader | None = None,
+    open_browser: bool = False,
 ) -> Iterator[str]:
     """Serve the page while the block runs, and yield its address. Port 0 takes any free one.
 
-    `loader` opens the encoder for searches. At the end the report is written again.
+    The address holds a secret, without which nothing is served. `loader` opens the encoder for
+    searches. With `open_browser` the page is opened. At the end the report is written again.
     """
     from waitress import wasyncore
     from waitress.server import create_server
@@ -48,10 +53,11 @@ def review_survey(
         raise SettingsError(f"a port is 0 to 65535, not {port}")
     with SurveyStore(survey) as store:
         desk, lock = Desk(store, language, loader or EncoderLoader()), threading.Lock()
+        secret, tickets = secrets.token_urlsafe(24), set[str]()
         sockets: dict[int, Any] = {}
         try:
             server: Any = create_server(
-                make_app(desk, lock),
+                admitting(make_app(desk, lock), secret, tickets),
                 sockets,
                 host=HOST,
                 port=port,
@@ -63,7 +69,14 @@ def review_survey(
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
-            yield f"http://{HOST}:{server.effective_port}/"
+            root = f"http://{HOST}:{server.effective_port}"
+            if open_browser:
+                # Other users can read a browser's command line, so it gets an address for one use.
+                tickets.add(ticket := secrets.token_urlsafe(24))
+                threading.Thread(
+                    target=webbrowser.open, args=[f"{root}/{ticket}/"], daemon=True
+                ).start()
+            yield f"{root}/{secret}/"
         finally:
             server.task_dispatcher.shutdown()
             server.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))
@@ -95,6 +108,7 @@ def make_app(desk: Desk, lock: threading.Lock) -> "Flask":
             {
                 "Content-Security-Policy": _POLICY + _INLINE * (request.path == "/report.html"),
                 "Cross-Origin-Resource-Policy": "same-origin",
+                "Referrer-Policy": "same-origin",
                 "X-Content-Type-Options": "nosniff",
                 "Cache-Control": "private, max-age=3600"
                 if response.mimetype == "image/jpeg"
@@ -110,7 +124,7 @@ def make_app(desk: Desk, lock: threading.Lock) -> "Flask":
     @app.get("/")
     def page() -> str:
         options = desk.inventory.options
-        return render("review.html", options=options, words=words_in(options.language))
+        return "".join(render("review.html", options=options, words=words_in(options.language)))
 
     @app.get("/report.html")
     def report() -> Response:

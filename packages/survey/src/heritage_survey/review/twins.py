@@ -8,8 +8,9 @@ import numpy as np
 
 from heritage_core import box_iou
 from heritage_encoders import Vectors
-from heritage_survey.entries import KEPT, MATCH, Entry
+from heritage_survey.entries import KEPT, Entry
 from heritage_survey.inventory import Inventory
+from heritage_survey.numbering import MATCH
 from heritage_survey.vectors import Looks
 from heritage_survey.verdicts import Layer
 
@@ -32,7 +33,7 @@ def propose_twins(inventory: Inventory) -> Iterator[Twins]:
     """
     looks, objects = Looks(inventory.store), inventory.objects()
     parted = {
-        frozenset(objects.get(entry.spot, entry.spot) for entry in pair)
+        frozenset(objects.get(entry.id, entry.id) for entry in pair)
         for _, *pair, is_same in inventory.links()
         if not is_same
     }
@@ -45,7 +46,7 @@ def propose_twins(inventory: Inventory) -> Iterator[Twins]:
             own = _kept(inventory, looks, digest)
             found = (twins for other in earlier for twins in _closest(*other, *own))
             for twins in sorted(found, key=lambda twins: -twins.similarity):
-                ends = frozenset(objects.get(e.spot, e.spot) for e in (twins.first, twins.second))
+                ends = frozenset(objects.get(e.id, e.id) for e in (twins.first, twins.second))
                 if len(ends) == 2 and ends not in parted:
                     yield twins
             earlier = [*earlier, own][-NEIGHBOURS:]

@@ -74,7 +74,8 @@ def teach_damage(session: Session, verdicts: Sequence[Verdict]) -> Taught:
     head = replace(head, gate=replace(head.gate, accept=None, accept_family=None))
     walls = every.vectors[[not labels[number].background for number in every.labels]]
     screen = cache(lambda: fit_sky_screen(session.encoder("damage"), walls))
-    unread = [p for d, p in inventory.by_digest.items() if store.tiles_of(d) is None]
+    has_tiles = {digest for (digest,) in store.db.run("SELECT digest FROM tiles")}
+    unread = [p for d, p in inventory.by_digest.items() if d not in has_tiles and not p.is_missing]
     for photo in progress(unread, show=session.show_progress and bool(unread)):
         pixels, tiling = session.sources.load(photo), tiling_of(store, photo)
         tiles = TileSet.of(pixels, tiling, session.encoder("damage"), screen())

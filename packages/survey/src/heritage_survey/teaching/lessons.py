@@ -1,6 +1,5 @@
 """A head that was taught from verdicts. The survey keeps it, to label later photos too."""
 
-import json
 import math
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -15,14 +14,18 @@ from heritage_eval.trust import TrustedHead
 from heritage_motif import MotifSettings
 from heritage_motif.aggregation import aggregate
 from heritage_motif.branches import trusted
+from heritage_motif.dense.decoding import Decoder
 from heritage_motif.duplicates import merge_nested
 from heritage_survey.condition import is_area
 from heritage_survey.extras import require_extra
-from heritage_survey.results import RegionSet
+from heritage_survey.results import Record
 from heritage_survey.store import SurveyStore
 from heritage_survey.verdicts import LAYERS, Layer
 
-_TAUGHT, _SURE = "-model:taught-", 0.5
+TAUGHT = "-model:taught-"
+"""What the fingerprint of a lesson holds."""
+
+_SURE = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,39 +36,49 @@ class Lesson:
     """
 
     task: str
-    head: TrustedHead
+    head: TrustedHead | Decoder
     details: dict[str, Any]
 
     @cached_property
     def fingerprint(self) -> str:
-        weights = b"".join(array.tobytes() for layer in self.head.head.layers for array in layer)
-        return f"{self.task}{_TAUGHT}{sha256(weights).hexdigest()[:12]}"
+        weights = b"".join(x.tobytes() for _, x in sorted(self._record()[1].items()))
+        return f"{self.task}{TAUGHT}{sha256(weights).hexdigest()[:12]}"
 
     def save(self, store: SurveyStore) -> None:
-        from safetensors.numpy import save
+        store.save_record("lessons", self.task, self._record())
 
-        labels = [asdict(label) for label in self.head.labels]
-        about = {"labels": labels, "thresholds": self.head.thresholds, "details": self.details}
-        row = self.task, json.dumps(about), save(self.head.to_arrays())
-        store.db.insert("lessons", [row], "REPLACE")
-
-    def apply(self, findings: Findings, own: RegionSet | None, tiles: bytes | None) -> Findings:
+    def apply(self, findings: Findings, store: SurveyStore, digest: str) -> Findings:
         """A photo's findings, with this task's made anew. Without its vectors they stay."""
-        if self.task == "damage" and tiles is not None:
+        if self.task == "damage" and (tiles := store.tiles_of(digest)) is not None:
             return findings.where(lambda finding: not is_area(finding.model)) + self._map(tiles)
-        if self.task != "motif" or own is None or own.vectors is None:
+        own = store.regions_of(digest) if self.task == "motif" else None
+        if own is None or own.vectors is None:
             return findings
-        boxes = {region.box for region in own.regions}
-        settings = MotifSettings(**self.details["settings"])
+        boxes, settings = set(map(tuple, own.boxes.tolist())), self._settings
 
         def is_relabelled(finding: Finding) -> bool:
             return LAYERS[finding.kind] is Layer.ORNAMENT and finding.box in boxes
 
-        judgements = self.head.judge(own.vectors.astype(np.float32))
-        found = [pair[0] for pair in trusted(own.regions, judgements, settings, self.fingerprint)]
-        merged = merge_nested(self._sparing(findings.where(is_relabelled), found), settings)
+        vectors, model = own.vectors.astype(np.float32, copy=False), self.fingerprint
+        if isinstance(self.head, Decoder):
+            found = self.head.decode(own.regions, own.boxes, vectors, settings, model)
+        else:
+            found = [x for x, _ in trusted(own.regions, self.head.judge(vectors), settings, model)]
+            found = merge_nested(self._sparing(findings.where(is_relabelled), found), settings)
         others = findings.where(lambda finding: not is_relabelled(finding))
-        return Findings(aggregate(merged, math.inf, settings.inside_share)) + others
+        return Findings(aggregate(found, math.inf, settings.inside_share)) + others
+
+    @cached_property
+    def _settings(self) -> MotifSettings:
+        return MotifSettings(**self.details["settings"])
+
+    def _record(self) -> Record:
+        if isinstance(self.head, Decoder):
+            about, arrays = self.head.to_record()
+            return {"decoder": about, "details": self.details}, arrays
+        labels = [asdict(label) for label in self.head.labels]
+        about = {"labels": labels, "thresholds": self.head.thresholds, "details": self.details}
+        return about, self.head.to_arrays()
 
     def _sparing(self, before: Findings, found: list[Finding]) -> list[Finding]:
         """The head knows little of a label that nobody has checked, and would call it background.
@@ -77,7 +90,7 @@ class Lesson:
             replace(f, parent=None)
             for f in before.kept()
             if f.label not in self.details["checked"]
-            and _TAUGHT not in f.model
+            and TAUGHT not in f.model
             and sure.get(f.box, f.label) == f.label
         ]
         boxes = {finding.box for finding in standing}
@@ -88,6 +101,7 @@ class Lesson:
         from heritage_damage import DamageMap
         from heritage_damage.tile_sets import TileSet
 
+        assert isinstance(self.head, TrustedHead)
         tiles = TileSet.from_bytes(arrays)
         frame = Box(0, 0, tiles.tiling.width, tiles.tiling.height)
         about = self.head.labels, self.details["undamaged"], self.fingerprint
@@ -96,12 +110,16 @@ class Lesson:
 
 
 def load_lessons(store: SurveyStore) -> list[Lesson]:
-    from safetensors.numpy import load
-
+    """What the survey has been taught."""
     lessons = []
-    for task, text, arrays in store.db.run("SELECT * FROM lessons ORDER BY task DESC"):
-        about = json.loads(text)
-        labels = [label_from_json(entry) for entry in about["labels"]]
-        head = TrustedHead.from_arrays(load(arrays), about["thresholds"], labels)
-        lessons.append(Lesson(task, head, about["details"]))
+    for task in ("motif", "damage"):
+        if record := store.record("lessons", task):
+            about, arrays = record
+            head: TrustedHead | Decoder
+            if "decoder" in about:
+                head = Decoder.from_record(about["decoder"], arrays)
+            else:
+                labels = [label_from_json(entry) for entry in about["labels"]]
+                head = TrustedHead.from_arrays(arrays, about["thresholds"], labels)
+            lessons.append(Lesson(task, head, about["details"]))
     return lessons

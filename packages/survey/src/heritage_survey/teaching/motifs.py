@@ -1,16 +1,16 @@
-"""Teaching ornament."""
+"""Teaching ornament to a survey whose vectors are of crops, which takes a head of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
-from heritage_core import HeritageError, Label, Region, box_iou
-from heritage_encoders import JoinedEncoder
+from heritage_core import Label, Photo, Region
+from heritage_encoders import JoinedEncoder, Vectors
 from heritage_eval.intervals import Floats
-from heritage_eval.trust import Examples, TrustedHead, calibrate
+from heritage_eval.trust import Examples, Threshold, TrustedHead, calibrate
 from heritage_eval.trust.bounds import least_evidence
 from heritage_motif import MotifSettings
 from heritage_motif.classifiers import TrustedClassifier
@@ -18,13 +18,14 @@ from heritage_motif.model_folder import MotifModel
 from heritage_motif.training.examples import NON_MOTIF
 from heritage_survey.database import SurveyError
 from heritage_survey.describing import Describer
-from heritage_survey.results import RegionSet
-from heritage_survey.teaching.learning import MAX_OPINIONS, Gathered, Learner
+from heritage_survey.teaching.dense import teach_dense
+from heritage_survey.teaching.examples import judged_regions, unjudged_regions
+from heritage_survey.teaching.learning import Gathered, Learner
 from heritage_survey.teaching.lessons import Lesson
-from heritage_survey.teaching.sessions import Session, Taught
+from heritage_survey.teaching.sessions import Session, Taught, explain_acceptance
 from heritage_survey.verdicts import LAYERS, Decision, Layer, Verdict
 
-_SAME_REGION, _FLOOR, _OPINIONS_WORTH = 0.7, 0.27, 40
+_FLOOR, _OPINIONS_WORTH = 0.27, 40
 _ENOUGH = 3
 
 
@@ -35,23 +36,26 @@ def teach_motifs(session: Session, verdicts: Sequence[Verdict]) -> Taught:
             "the survey holds no vectors to learn from; run it again, with a describer if the "
             "recogniser is your own"
         )
+    if dense := session.store.record("models", "motif"):
+        return teach_dense(session, verdicts, dense)
     settings = MotifSettings(**recipe["settings"])
     known = {x.id: x for x in session.store.labels() if LAYERS[x.kind or ""] is Layer.ORNAMENT}
     judged, is_random, notes = Gathered(), [], list[str]()
     record: dict[str | None, list[bool]] = defaultdict(list)
-    for digest, own in session.by_photo(verdicts).items():
-        regions = _with_drawn(session, digest, own, settings, notes.append)
-        if regions is None or regions.vectors is None:
-            continue
-        overlaps = box_iou([v.spot.box for v in own], [region.box for region in regions.regions])
-        for verdict, row in zip(own, overlaps, strict=True):
-            is_thing = verdict.decision is not Decision.DISMISSED and verdict.label in known
-            if row.max() >= _SAME_REGION:
-                label = verdict.label if is_thing else NON_MOTIF.id
-                judged.add(regions.vectors[row.argmax()], label, session.group(digest))
-                is_random.append(verdict.is_random)
-                record[first := regions.first_labels[row.argmax()]].append(label == first)
-    opinions = _opinions(session, known, verdicts)
+
+    def describe(photo: Photo, _: Sequence[Region], drawn: Sequence[Region]) -> Vectors:
+        return Describer(session.encoder("motif"), settings).describe(photo, drawn)
+
+    for verdict, example in judged_regions(session, verdicts, describe, notes):
+        is_thing = verdict.decision is not Decision.DISMISSED and verdict.label in known
+        label = verdict.label if is_thing else NON_MOTIF.id
+        judged.add(example.vector, label, example.group)
+        is_random.append(verdict.is_random)
+        record[example.first_label].append(label == example.first_label)
+    opinions = Gathered()
+    for example in unjudged_regions(session, verdicts):
+        if example.first_label in ("", *known):
+            opinions.add(example.vector, example.first_label or NON_MOTIF.id, example.group)
     present = {*judged.labels, *opinions.labels}
     if not judged.labels or len(present) < 2:
         raise SurveyError(
@@ -109,58 +113,6 @@ def _calibrated(
     )
     # What is unlike the few verdicts so far is still worth a suggestion.
     gate = replace(head.gate, floor=_FLOOR, outvotes_background=True, far=2, accept_family=None)
-    advice = record.advice()[:2]
-    if not is_thing.any() or gate.accept is None:
-        gate = replace(gate, accept=None)
-        advice = [
-            f"Nothing is accepted yet: an error within {target:.0%} needs at least {least} right "
-            "findings among those drawn by lot, from two buildings or more. To draw more, "
-            "review in random order."
-        ]
-    return replace(head, gate=gate), [line for line in advice if "its family" not in line]
-
-
-def _opinions(session: Session, known: dict[str, Label], verdicts: Sequence[Verdict]) -> Gathered:
-    """A random share of the regions that the first model labelled and that nobody has judged."""
-    rows = session.store.db.run(
-        """SELECT rowid, digest, first_label, x1, y1, x2, y2 FROM regions
-           WHERE first_label NOTNULL AND digest IN (SELECT digest FROM files)
-           ORDER BY digest, number"""
-    )
-    taken, opinions = {(v.spot.digest, *v.spot.box) for v in verdicts}, Gathered()
-    for number in np.random.default_rng(0).permutation(len(rows))[:MAX_OPINIONS]:
-        row, digest, label, *box = rows[number]
-        ((vector,),) = session.store.db.run("SELECT vector FROM regions WHERE rowid = ?", row)
-        if vector and (digest, *box) not in taken and (not label or label in known):
-            opinions.add(np.frombuffer(vector, "<f2"), label or NON_MOTIF.id, session.group(digest))
-    return opinions
-
-
-def _with_drawn(
-    session: Session,
-    digest: str,
-    verdicts: Sequence[Verdict],
-    settings: MotifSettings,
-    note: Callable[[str], None],
-) -> RegionSet | None:
-    """The photo's regions. A box that matches none needs the photo once, and is then stored."""
-    own = session.store.regions_of(digest)
-    overlaps = box_iou([v.spot.box for v in verdicts], [r.box for r in own.regions] if own else [])
-    pairs = zip(verdicts, overlaps.max(1, initial=0), strict=True)
-    if not (drawn := [Region(v.spot.box) for v, best in pairs if best < _SAME_REGION]):
-        return own
-    try:
-        photo = session.sources.load(session.inventory.by_digest[digest])
-        vectors = Describer(session.encoder("motif"), settings).describe(photo, drawn)
-    except HeritageError as error:
-        note(f"Some drawn boxes were not learnt from: {error}.")
-        return own
-    own = own or RegionSet([], 0, [], None)
-    own = RegionSet(
-        [*own.regions, *drawn],
-        own.proposed,
-        [*own.first_labels, *[None] * len(drawn)],
-        np.vstack([vectors] if own.vectors is None else [own.vectors, vectors]).astype(np.float16),
-    )
-    session.store.save_regions(digest, own)
-    return own
+    chosen = record.threshold if is_thing.any() else Threshold(None)
+    advice = explain_acceptance(chosen, len(set(sample.groups)), target)
+    return replace(head, gate=replace(gate, accept=chosen.score)), [advice]

@@ -11,9 +11,11 @@ from heritage_core import ModelCard
 from heritage_core.cache import cache_key
 from heritage_core.model_card import package_versions
 from heritage_encoders import EncoderLoader, JoinedEncoder
+from heritage_eval.trust import Threshold
+from heritage_eval.trust.bounds import least_evidence
 from heritage_survey.describing import open_encoders
 from heritage_survey.inventory import Inventory
-from heritage_survey.sources import Sources
+from heritage_survey.sources import Sources, photo_folders
 from heritage_survey.store import SurveyStore
 from heritage_survey.teaching.lessons import Lesson
 from heritage_survey.verdicts import Verdict
@@ -48,6 +50,10 @@ class Session:
     def sources(self) -> Sources:
         return Sources(self.inventory, self.photos)
 
+    def photo_folders(self) -> list[Path]:
+        """Where nothing may be written."""
+        return photo_folders(self.store, self.photos)
+
     def encoder(self, task: str) -> JoinedEncoder:
         if task not in self._encoders:
             parts = self.store.note(f"{task} vectors")["encoders"]
@@ -79,3 +85,20 @@ class Session:
             seed=0,
             versions=package_versions(("heritage-survey", "scikit-learn", "torch", "transformers")),
         )
+
+
+def explain_acceptance(chosen: Threshold, groups: int, target: float) -> str:
+    """What the verdicts that were drawn by lot, from so many buildings, have proved."""
+    if chosen.score is not None:
+        return (
+            f"Scores from {chosen.score:.2f} are accepted: {chosen.errors} of {chosen.accepted} "
+            f"were wrong, so at most {chosen.bound:.1%} are on new buildings, at 90% confidence."
+        )
+    text = (
+        f"Nothing is accepted yet: an error within {target:.0%} needs right findings, drawn by "
+        f"lot, from at least {least_evidence(target)} buildings, and these are from {groups}. "
+        "To draw more, review in random order."
+    )
+    if chosen.local_score is not None:
+        text += f" On these same buildings, scores from {chosen.local_score:.2f} are within it."
+    return text

@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from heritage_core import ArrayCache, ModelError, SettingsError
-from heritage_core.commands import progress
+from heritage_core import ArrayCache, ModelError, OutputError, SettingsError
 from heritage_core.outputs import atomic_folder, locked
 from heritage_core.workspaces import check_model_output
 from heritage_encoders import EncoderLoader
@@ -15,14 +14,17 @@ from heritage_eval.trust import check_target
 from heritage_survey.database import SurveyError
 from heritage_survey.extras import require_extra
 from heritage_survey.inventory import Inventory
-from heritage_survey.pictures import write_outlines
+from heritage_survey.notices import TEACHING_NOTE
 from heritage_survey.report import write_report
-from heritage_survey.teaching.lessons import Lesson
+from heritage_survey.teaching.lessons import TAUGHT
 from heritage_survey.teaching.motifs import teach_motifs
+from heritage_survey.teaching.relabelling import relabel_survey
 from heritage_survey.teaching.sessions import Session, Taught
 from heritage_survey.verdicts import Layer, Verdict
 
 TASKS = {"motif": (Layer.ORNAMENT,), "damage": (Layer.DAMAGE, Layer.TILE)}
+
+_UNDO = "To take all teaching back: heritage-survey teach {} --undo"
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,14 @@ def teach_survey(
         }
         if not by_task:
             raise SurveyError(
-                f"{survey} has no verdicts to learn from; see 'heritage-survey review'"
+                f"{survey} has no verdicts to learn from; see 'heritage-survey review'. To take "
+                "back what it was taught before, add --undo"
             )
+        session = Session(inventory, loader, photos, target_error, show_progress)
         if output is not None:
             if len(by_task) > 1:
                 raise SettingsError("a model is for one task; add --task motif or --task damage")
-            check_model_output(output, survey, photos, overwrite=overwrite)
-        session = Session(inventory, loader, photos, target_error, show_progress)
+            check_model_output(output, survey, *session.photo_folders(), overwrite=overwrite)
         taught, failed = {}, {}
         for task, own in by_task.items():
             try:
@@ -83,19 +86,42 @@ def teach_survey(
         if not taught:
             raise SurveyError("; ".join(failed.values()))
 
-        _relabel(inventory, [result.lesson for result in taught.values()], show_progress)
+        with inventory.store.db.transaction():
+            for result in taught.values():
+                result.lesson.save(inventory.store)
+            inventory.store.save_note(TEACHING_NOTE, True)
+        changes = relabel_survey(inventory, inventory.is_taught("damage"), show_progress)
         report, models = write_report(inventory).path, {}
         for task, result in taught.items() if save_models else ():
             folder = Path(output or inventory.folder / "models" / task)
             try:
+                check_model_output(folder, *session.photo_folders(), overwrite=True)
                 encoder = session.encoder(task)
-                check_model_output(folder, overwrite=True)
                 with atomic_folder(folder, overwrite=True) as draft:
                     result.save(draft, encoder, result)
                 models[task] = folder
-            except ModelError as error:
+            except (ModelError, OutputError) as error:
                 failed[task] = f"the survey is relabelled, but no model was written: {error}"
-    return Teaching(report, [line for x in taught.values() for line in x.summary], models, failed)
+    summary = [line for result in taught.values() for line in result.summary]
+    return Teaching(report, [*summary, changes, _UNDO.format(survey)], models, failed)
+
+
+def undo_teaching(survey: str | os.PathLike[str], *, show_progress: bool = False) -> Teaching:
+    """Bring back the findings that the runs made. Verdicts, merges and written models stay."""
+    with Inventory(survey) as opened, locked(opened.folder):
+        inventory, db = Inventory(opened.store), opened.store.db
+        if not (db.run("SELECT 1 FROM lessons") or inventory.store.note(TEACHING_NOTE)):
+            raise SurveyError(f"{survey} has not been taught")
+        redraw = inventory.is_taught("damage") or bool(inventory.store.note(TEACHING_NOTE))
+        with db.transaction():
+            db.run("DELETE FROM lessons")
+            inventory.store.save_note(TEACHING_NOTE, True)
+        summary = [relabel_survey(inventory, redraw, show_progress)]
+        taught = "SELECT digest FROM untaught WHERE instr(model, ?)"
+        if db.run(f"{taught} LIMIT 1", TAUGHT):
+            db.run(f"UPDATE photos SET is_stale = 1 WHERE digest IN ({taught})", TAUGHT)
+            summary.append("An earlier release kept no untaught findings; run the survey again.")
+        return Teaching(write_report(inventory).path, summary, {}, {})
 
 
 def _teacher(task: str) -> Callable[[Session, Sequence[Verdict]], Taught]:
@@ -105,18 +131,3 @@ def _teacher(task: str) -> Callable[[Session, Sequence[Verdict]], Taught]:
     from heritage_survey.teaching.damage import teach_damage
 
     return teach_damage
-
-
-def _relabel(inventory: Inventory, lessons: Sequence[Lesson], show_progress: bool) -> None:
-    """Photos that are out of the folder are relabelled too, for they may come back."""
-    store = inventory.store
-    with store.db.transaction():
-        for lesson in lessons:
-            lesson.save(store)
-        for (digest,) in progress(store.db.run("SELECT digest FROM photos"), show=show_progress):
-            findings = store.findings_of(digest)
-            for lesson in lessons:
-                findings = lesson.apply(findings, store.regions_of(digest), store.tiles_of(digest))
-            store.save_findings(digest, findings)
-    for digest, photo in inventory.by_digest.items():
-        write_outlines(inventory.folder, digest, photo.frame, store.findings_of(digest))

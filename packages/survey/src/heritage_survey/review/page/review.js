@@ -45,6 +45,7 @@ async function load(view = state.view, skips = [0]) {
   const { filters = [], actions, look } = VIEWS[view];
   try {
     show(await VIEWS[view].load(), look);
+    count();
   } catch (error) {
     Object.assign(state, before);
     throw error;
@@ -65,6 +66,7 @@ async function count() {
     isStale = false;
     const counts = await ask("counts").catch(() => null);
     if (counts) byId("counts").textContent = say("counts", counts.checked, counts.kept, counts.objects);
+    if (counts) byId("notices").textContent = counts.notices.join(" ");
   }
   counting = false;
 }
@@ -220,8 +222,8 @@ onDrawn((photo, box) => inTurn(async () => {
   moveTo(grid.current);
 }));
 
+addEventListener("focus", count);
 inTurn(async () => {
   await readLists();
   await load();
-  count();
 });

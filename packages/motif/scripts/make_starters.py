@@ -1,0 +1,112 @@
+"""Train the starters that heritage-motif ships. It takes about an hour and a quarter on one core.
+
+DATA holds `ornament/train` and `facades/train`. WORK keeps proposals, features and finished
+networks, so the script can be stopped and run again.
+"""
+
+import argparse
+import csv
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from heritage_candidates import DEFAULT, Ranking, SamProposer
+from heritage_core import ArrayCache, CocoWriter, Sample, load_dataset, load_regions
+from heritage_core.commands import progress
+from heritage_encoders import EncoderLoader, ZeroShotClassifier
+from heritage_motif import load_taxonomy
+from heritage_motif.dense import starters
+from heritage_motif.dense.arrays import arrays_of
+from heritage_motif.dense.detector import Detector
+from heritage_motif.dense.features import FeatureExtractor
+from heritage_motif.dense.motifs import decoder_for
+from heritage_motif.dense.projection import Projection
+from heritage_motif.training.dense_course import Course
+from heritage_motif.training.dense_trust import calibrate_decoder, fit_platt, scaled
+
+# Each starter's taxonomy, its data, and the step between the photos that it takes.
+SOURCES = {"east-asian": ("chinese", "ornament", 1), "european": ("european", "facades", 8)}
+FACADE_LABELS = {"deco": "facade_ornament", "pillar": "column"}
+# In logits. Validation photos, from other sources, were harder than held-out sites.
+CAUTION = 0.2
+CREDIT = "The {} starter of heritage-motif, CC BY-SA 4.0. Its README credits the photos."
+
+
+def training_samples(data: Path, name: str) -> list[Sample]:
+    """Grouped by site. CMP Facade has boxes for six classes, and may show any of the others."""
+    taxonomy, folder, step = SOURCES[name]
+    samples = []
+    for sample in load_dataset(data / folder / "train").samples[::step]:
+        boxes = [replace(a, label=FACADE_LABELS.get(a.label, a.label)) for a in sample.annotations]
+        group = {"group": sample.columns.get("building", sample.name)}
+        samples.append(replace(sample, annotations=tuple(boxes), columns=group))
+    if folder == "facades":
+        boxed = {label for sample in samples for label in sample.labels}
+        others = tuple(x.id for x in load_taxonomy(taxonomy).labels if x.id not in boxed)
+        samples = [replace(sample, possible=others) for sample in samples]
+    return samples
+
+
+def train(
+    data: Path, work: Path, name: str, features: FeatureExtractor, projection: Projection
+) -> None:
+    taxonomy, photos = load_taxonomy(SOURCES[name][0]), data / SOURCES[name][1] / "train"
+    samples = training_samples(data, name)
+    if not (regions := work / f"{name}.json").is_file():
+        proposer, writer = (
+            SamProposer(replace(DEFAULT, generator=Ranking(prompts=400))),
+            CocoWriter(),
+        )
+        for photo in (sample.load() for sample in progress(samples)):
+            writer.add_regions(photo, proposer.propose(photo))
+        writer.save(regions)
+    (folder := work / name).mkdir(exist_ok=True)
+    detector = Detector(taxonomy.id, ZeroShotClassifier(taxonomy, features.siglip))
+    course = Course(detector=detector, features=features, projection=projection, folder=folder)
+    learnt, held_out = course.train(samples, load_regions(regions, photos))
+    decoder = decoder_for([detector])
+    factor, shift = fit_platt(decoder, held_out)
+    learnt.head.scaling = torch.tensor([factor, shift - CAUTION])
+    held_out = [scaled(photo, decoder, factor, shift) for photo in held_out]
+    _, floor, record = calibrate_decoder(decoder, held_out, 0.05)
+    print(f"{name}: F1 {record.f1:.3f} on held-out sites, from a score of {floor}")
+    learnt = replace(learnt, credit=CREDIT.format(name))
+    starters.write_starter(starters.FOLDER / f"{name}.safetensors", *learnt.to_record())
+
+
+def write_credits(data: Path) -> None:
+    with (data / "ornament/credits.csv").open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["file"].startswith("train/")]
+    with (starters.FOLDER / "east-asian-credits.csv").open(
+        "w", encoding="utf-8", newline=""
+    ) as file:
+        writer = csv.DictWriter(
+            file, ("title", "author", "licence", "source"), extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("work", type=Path, metavar="WORK")
+    parser.add_argument("--only", choices=SOURCES, help="keep the projection and the other starter")
+    arguments = parser.parse_args()
+    data, work = arguments.data, arguments.work
+    features = FeatureExtractor.load(
+        EncoderLoader(cache=ArrayCache("features", work, 20 * 1024**3))
+    )
+    if not arguments.only:
+        some = [*training_samples(data, "east-asian")[::2], *training_samples(data, "european")]
+        fitted = Projection.fit((features.extract(s.load()) for s in some), features.siglip)
+        path = starters.FOLDER / f"{starters.PROJECTION}.safetensors"
+        starters.write_starter(path, {}, arrays_of(fitted))
+    for name in [arguments.only] if arguments.only else SOURCES:
+        train(data, work, name, features, starters.shipped_projection())
+    write_credits(data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+"""From regions' stored vectors to findings. It runs no network, so teaching can relabel quickly."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heritage_core import Finding, Kind, Label, Reason, Region, Status
+from heritage_core.model_card import label_from_json
+from heritage_encoders import Vectors
+from heritage_eval.trust import Familiarity, Gate, Reading
+from heritage_motif.dense.arrays import Arrays, prefixed, under
+from heritage_motif.dense.layout import PATCH_WIDTH, WIDTH
+from heritage_motif.dense.suppression import suppress
+from heritage_motif.settings import MotifSettings
+
+NEAR_MISS = 0.1
+"""Below this probability a region is background."""
+
+_SURE_FAMILY = 0.6
+_NEW_LABEL = -6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """The first `stored` of `labels` have a logit at the end of each vector.
+
+    The rest were added by teaching, which also gives the `correction`: (WIDTH + 1) × labels
+    weights, whose product with a vector is added to its logits. `runs` are the labels of things
+    that come in rows. As it is made, the `gate` accepts nothing.
+    """
+
+    labels: tuple[Label, ...]
+    stored: int
+    runs: frozenset[str] = frozenset()
+    correction: Vectors | None = field(default=None, repr=False)
+    gate: Gate = field(default_factory=Gate)
+    familiarity: Familiarity | None = None
+
+    def inputs(self, vectors: Vectors) -> Vectors:
+        """What the correction reads: the head's part of each vector, at unit length, and a 1."""
+        own = vectors[:, -self.stored - WIDTH : -self.stored]
+        lengths = np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-6)
+        return np.hstack([own / lengths, np.ones_like(lengths)])
+
+    def appearance(self, vectors: Vectors) -> Vectors:
+        """The part of each vector in which `familiarity` measures distances."""
+        return vectors[:, -self.stored - WIDTH :][:, :PATCH_WIDTH]
+
+    def logits(self, vectors: Vectors) -> Vectors:
+        """N × labels. A new label starts low, and higher where the region is something else."""
+        own = vectors[:, -self.stored :]
+        new = _NEW_LABEL + 0.3 * own.max(1, keepdims=True)
+        logits = np.hstack([own, new.repeat(len(self.labels) - self.stored, 1)])
+        return (
+            logits if self.correction is None else logits + self.inputs(vectors) @ self.correction
+        )
+
+    def decode(
+        self,
+        regions: Sequence[Region],
+        boxes: NDArray[np.float64],
+        vectors: Vectors,
+        settings: MotifSettings,
+        model: str,
+    ) -> list[Finding]:
+        """Findings and near misses, best first. A region can be a component and a motif at once."""
+        table = 1 / (1 + np.exp(-self.logits(vectors).clip(-30, 30)))
+        claims = [claim for kind in self._columns for claim in self._claims(table, kind, settings)]
+        claims.sort(key=lambda claim: -claim[2] * (0.5 if claim[1].id == claim[1].family else 1))
+        if settings.merge:
+            claims = [claims[n] for n in suppress(boxes, claims)]
+        distances = np.zeros(len(claims))
+        if self.familiarity and claims:
+            distances = self.familiarity.distances(self.appearance(vectors[[c[0] for c in claims]]))
+        findings = []
+        for (row, label, score), distance in zip(claims, distances, strict=True):
+            gate = replace(self.gate, floor=_floor(label, settings) if settings.reject else 0)
+            judgement = gate.judge(Reading(label, score, score, float(distance), np.inf))
+            if not self._was_sampled(vectors[row], label):
+                judgement = judgement.unproven()
+            findings.append(judgement.finding(regions[row], label.kind or Kind.MOTIF, model))
+        return findings
+
+    def background(
+        self, regions: Sequence[Region], vectors: Vectors, model: str
+    ) -> Iterator[Finding]:
+        """A rejected finding, with its likeliest label, for each region that is nothing."""
+        table = 1 / (1 + np.exp(-self.logits(vectors).clip(-30, 30)))
+        for region, row in zip(regions, table, strict=True):
+            if row.max() < NEAR_MISS:
+                label = self.labels[row.argmax()]
+                yield Finding(
+                    region=region,
+                    kind=label.kind or Kind.MOTIF,
+                    label=label.id,
+                    family=label.family,
+                    score=row.max(),
+                    status=Status.REJECTED,
+                    reason=Reason.BACKGROUND,
+                    model=model,
+                )
+
+    def to_record(self) -> tuple[dict[str, Any], Arrays]:
+        """JSON values and arrays, for `from_record`."""
+        about = {
+            "labels": [asdict(label) for label in self.labels],
+            "stored": self.stored,
+            "runs": sorted(self.runs),
+            "gate": asdict(self.gate),
+        }
+        arrays = prefixed("familiarity", self.familiarity.to_arrays() if self.familiarity else {})
+        return about, arrays | ({} if self.correction is None else {"correction": self.correction})
+
+    @classmethod
+    def from_record(cls, about: Mapping[str, Any], arrays: Arrays) -> Self:
+        """The inverse of `to_record`."""
+        known = under("familiarity", arrays)
+        return cls(
+            tuple(map(label_from_json, about["labels"])),
+            about["stored"],
+            frozenset(about["runs"]),
+            arrays.get("correction"),
+            Gate(**about["gate"]),
+            Familiarity.from_arrays(known) if known else None,
+        )
+
+    @cached_property
+    def _columns(self) -> dict[Kind | None, NDArray[np.intp]]:
+        kinds = dict.fromkeys(label.kind for label in self.labels)
+        return {kind: np.flatnonzero([x.kind is kind for x in self.labels]) for kind in kinds}
+
+    @cached_property
+    def _kin(self) -> NDArray[np.bool_]:
+        """labels × labels: whether two are of one family."""
+        families = np.array([x.family or f" {x.id}" for x in self.labels])
+        return np.asarray(families[:, None] == families)
+
+    def _claims(
+        self, table: Vectors, kind: Kind | None, settings: MotifSettings
+    ) -> Iterator[tuple[int, Label, float]]:
+        """Each region's likeliest label of one kind, or its family if only that is sure."""
+        best = self._columns[kind][table[:, self._columns[kind]].argmax(1)]
+        scores = table[np.arange(len(table)), best]
+        together = (table * self._kin[best]).sum(1).clip(max=1)
+        for row in np.flatnonzero(scores >= NEAR_MISS).tolist():
+            label, score = self.labels[best[row]], float(scores[row])
+            is_vague = score < _floor(label, settings) and together[row] >= max(_SURE_FAMILY, score)
+            if is_vague and settings.fall_back and label.family and kind is Kind.MOTIF:
+                label, score = Label(label.family, family=label.family), float(together[row])
+            yield row, label, score
+
+    def _was_sampled(self, vector: Vectors, label: Label) -> bool:
+        """A threshold was measured on what the stored logits found, and holds for nothing else."""
+        column = self._stored_columns.get(label.id)
+        return column is not None and vector[column] >= np.log(NEAR_MISS / (1 - NEAR_MISS))
+
+    @cached_property
+    def _stored_columns(self) -> dict[str, int]:
+        return {x.id: n - self.stored for n, x in enumerate(self.labels[: self.stored])}
+
+
+def _floor(label: Label, settings: MotifSettings) -> float:
+    is_component = label.kind is Kind.COMPONENT
+    return settings.component_threshold if is_component else settings.motif_threshold

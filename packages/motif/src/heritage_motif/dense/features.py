@@ -1,0 +1,75 @@
+"""The two dense passes over a photo, from which every region's vector is pooled."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heritage_core import Photo, SettingsError
+from heritage_encoders import Dinov2Encoder, EncoderLoader, JoinedEncoder, SiglipEncoder
+
+ENCODERS = "dinov2-base+siglip2-base"
+PATCHES, TILES = 1800, 6
+
+# Earlier blocks keep texture and edges, and the last knows what a thing is.
+_DEPTHS = (2 / 3, 1)
+_MAX_ASPECT, _WHOLE = 64, 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMaps:
+    """Two grids, rows × columns × width, that each span the whole photo.
+
+    `patches` are DINOv2's. `tokens` are SigLIP's, and can be compared with words once pooled.
+    """
+
+    patches: NDArray[np.float16] = field(repr=False)
+    tokens: NDArray[np.float16] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class FeatureExtractor:
+    """Sees a photo of any size or shape as about `patches` patches, and as `tiles` tiles."""
+
+    dino: Dinov2Encoder
+    siglip: SiglipEncoder
+    patches: int = PATCHES
+    tiles: int = TILES
+
+    @classmethod
+    def load(
+        cls, loader: EncoderLoader | None = None, patches: int = PATCHES, tiles: int = TILES
+    ) -> Self:
+        """The networks that the starters were trained on, downloaded if need be."""
+        return cls.of((loader or EncoderLoader()).load(ENCODERS), patches, tiles)
+
+    @classmethod
+    def of(cls, encoder: JoinedEncoder, patches: int = PATCHES, tiles: int = TILES) -> Self:
+        """From a DINOv2 and a SigLIP, in that order."""
+        match encoder.parts:
+            case (Dinov2Encoder() as dino, SiglipEncoder() as siglip):
+                return cls(dino, siglip, patches, tiles)
+        raise SettingsError("dense features need a DINOv2 and a SigLIP, in that order")
+
+    @property
+    def encoder(self) -> JoinedEncoder:
+        return JoinedEncoder([self.dino, self.siglip])
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.encoder.fingerprint}:{self.patches}:{self.tiles}"
+
+    def extract(self, photo: Photo) -> FeatureMaps:
+        """Run both networks over the photo, or read their output from the cache."""
+        aspect = max(photo.width, photo.height) / min(photo.width, photo.height)
+        along = round(math.sqrt(self.patches * min(aspect, _MAX_ASPECT)))
+        patches = self.dino.embed_patches(photo, along * self.dino.patch_size, depths=_DEPTHS)
+        short = max(1, round(math.sqrt(self.tiles / aspect)))
+        long = round(self.tiles / short)
+        rows, columns = (short, long) if photo.width >= photo.height else (long, short)
+        # Tiles see detail, and the whole photo sees what a tile's edge cuts through.
+        whole = self.siglip.embed_tiles(photo, 1, 1).repeat(rows, 0).repeat(columns, 1)
+        fine = self.siglip.embed_tiles(photo, rows, columns)
+        return FeatureMaps(patches, _WHOLE * whole + (1 - _WHOLE) * fine)

@@ -1,0 +1,110 @@
+"""A small dense detector on frozen features, for what has no edge that a proposer could follow.
+
+Every cell predicts, for each label, a probability and a box. So one cell can lie in a roof ridge,
+a ridge ornament and a dragon, and give three boxes.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import batched_nms, box_iou
+
+from heritage_motif.dense.layout import PATCH_WIDTH, TOKEN_WIDTH
+from heritage_motif.dense.pooling import pool
+
+_WIDTH = 96
+_LEAST_SCORE, _MAX_CELLS, _MAX_BOXES, _SAME_BOX = 0.04, 3000, 200, 0.55
+
+
+class _Block(nn.Module):
+    def __init__(self, dilation: int = 1) -> None:
+        super().__init__()
+        self.norm = nn.GroupNorm(1, _WIDTH)
+        self.conv = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=dilation, dilation=dilation)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        change: Tensor = self.conv(nn.functional.gelu(self.norm(grid)))
+        return grid + change
+
+
+class Locator(nn.Module):
+    """A U-Net of three levels."""
+
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        self.entry = nn.Linear(PATCH_WIDTH + TOKEN_WIDTH, _WIDTH)
+        self.down = nn.ModuleList([_Block(), _Block(), nn.Sequential(_Block(), _Block(2))])
+        self.up = nn.ModuleList([_Block(), _Block()])
+        self.scores = nn.Linear(_WIDTH, labels)
+        self.linear_scores = nn.Linear(PATCH_WIDTH + TOKEN_WIDTH, labels, bias=False)
+        self.shared_sides = nn.Linear(_WIDTH, 4)
+        self.own_sides = nn.Linear(_WIDTH, 4 * labels)
+        for layer in (self.scores, self.linear_scores, self.shared_sides, self.own_sides):
+            nn.init.zeros_(layer.weight)
+        nn.init.constant_(self.scores.bias, -5)
+        nn.init.constant_(self.shared_sides.bias, 1)
+        nn.init.zeros_(self.own_sides.bias)
+
+    def forward(self, grid: Tensor) -> tuple[Tensor, Tensor]:
+        """From a projected grid to logits, cells × labels, and a state for `boxes` in each cell."""
+        state, levels = self.entry(grid)[None].permute(0, 3, 1, 2), []
+        for number, block in enumerate(self.down):
+            state = block(nn.functional.avg_pool2d(state, 2, ceil_mode=True) if number else state)
+            levels.append(state)
+        for block, level in zip(self.up, levels[-2::-1], strict=True):
+            state = block(level + nn.functional.interpolate(state, level.shape[2:]))
+        state = nn.functional.layer_norm(state[0].permute(1, 2, 0).flatten(0, 1), [_WIDTH])
+        return self.scores(state) + self.linear_scores(grid.flatten(0, 1)), state
+
+    def boxes(self, state: Tensor, columns: int, cells: Tensor, labels: Tensor) -> Tensor:
+        """The box, in cells, that each of `cells` predicts for its entry of `labels`."""
+        own = self.own_sides(state).unflatten(1, (-1, 4))[cells, labels]
+        sides = (self.shared_sides(state)[cells] + own).float().clamp(max=6).exp()
+        centres = torch.stack([cells % columns, cells // columns], 1) + 0.5
+        return torch.cat([centres - sides[:, :2], centres + sides[:, 2:]], 1)
+
+    @torch.no_grad()
+    def locate(self, grid: Tensor) -> "Located":
+        """The mean of a look at the grid and one at its mirror image."""
+        rows, columns = grid.shape[:2]
+        (logits, state), (mirrored, mirrored_state) = self(grid), self(grid.flip(1))
+        across = torch.arange(rows * columns).view(rows, columns).flip(1).flatten()
+        heat = ((logits + mirrored[across]) / 2).sigmoid()
+        scores, places = heat.flatten().topk(min(_MAX_CELLS, heat.numel()))
+        scores, places = scores[scores >= _LEAST_SCORE], places[scores >= _LEAST_SCORE]
+        cells, labels = places // heat.shape[1], places % heat.shape[1]
+        size = torch.tensor([columns, rows] * 2)
+        boxes = self.boxes(state, columns, cells, labels) / size
+        other = self.boxes(mirrored_state, columns, across[cells], labels) / size
+        boxes = ((boxes + mirror(other)) / 2).clamp(0, 1)
+        best = batched_nms(boxes, scores, labels, _SAME_BOX)[:_MAX_BOXES]
+        votes = (box_iou(boxes[best], boxes) >= _SAME_BOX) * (labels[best, None] == labels) * scores
+        voted = votes @ boxes / votes.sum(1, keepdim=True)
+        return Located(heat.view(rows, columns, -1), voted, labels[best], scores[best])
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """`heat` is rows × columns × labels. `boxes` run from 0 to 1, best first."""
+
+    heat: Tensor
+    boxes: Tensor
+    labels: Tensor
+    scores: Tensor
+
+    def evidence(self, boxes: Tensor) -> Tensor:
+        """N × labels × 4: the heat under each box, and how the located boxes bear it out."""
+        overlaps, heat = box_iou(boxes, self.boxes), pool(self.heat, boxes)
+        owners = self.labels.expand(len(boxes), -1)
+        support = [
+            torch.zeros_like(heat).scatter_reduce(1, owners, values, "amax")
+            for values in (overlaps**2 * self.scores, (overlaps > 0.5) * self.scores)
+        ]
+        anywhere = self.heat.amax((0, 1)).expand_as(heat)
+        return torch.stack([heat, *support, anywhere], 2).sqrt()
+
+
+def mirror(boxes: Tensor) -> Tensor:
+    """Boxes from 0 to 1, with left and right exchanged."""
+    return torch.stack([1 - boxes[:, 2], boxes[:, 1], 1 - boxes[:, 0], boxes[:, 3]], 1)

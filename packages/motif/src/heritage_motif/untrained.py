@@ -1,0 +1,35 @@
+"""The model that labels regions when the user has trained none."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+from heritage_encoders import EncoderLoader, SiglipEncoder
+from heritage_motif.dense.features import PATCHES, TILES, FeatureExtractor
+from heritage_motif.dense.motifs import DenseMotifs
+from heritage_motif.zero_shot import CROP_SIZE, TaxonomySource, ZeroShotMotifs
+
+logger = logging.getLogger(__name__)
+
+
+def untrained_model(
+    taxonomies: Iterable[TaxonomySource],
+    loader: EncoderLoader,
+    *,
+    crop_size: int | None = None,
+    starters: bool = True,
+    patches: int = PATCHES,
+    tiles: int = TILES,
+) -> DenseMotifs | ZeroShotMotifs:
+    """Dense features or, given a `crop_size` or a local SigLIP alone, words on each crop."""
+    has_one_copy = not isinstance(loader.weights, Mapping | None)
+    if crop_size is None and not has_one_copy:
+        features = FeatureExtractor.load(loader, patches, tiles)
+        return DenseMotifs.from_taxonomies(taxonomies, features, starters=starters)
+    if crop_size is None:
+        logger.warning(
+            "With SigLIP alone, labels come from words. The starters do far better, and need "
+            "--encoder-weights dinov2-base=DIR --encoder-weights siglip2-base=DIR."
+        )
+    encoder = loader.load(f"siglip-base@{crop_size or CROP_SIZE}").parts[0]
+    assert isinstance(encoder, SiglipEncoder)
+    return ZeroShotMotifs(taxonomies, encoder)

@@ -1,0 +1,127 @@
+"""An Excel workbook: objects of each motif by place, and a row for each record."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from heritage_core import Kind, OutputError
+from heritage_core.outputs import atomic_path
+from heritage_survey.database import SurveyError
+from heritage_survey.exports.records import Record, Selection
+from heritage_survey.options import words_in
+
+MAX_SHEET_ROWS, MAX_SHEET_COLUMNS = 1_048_575, 16_382
+
+_Place = tuple[str, ...] | None
+"""Folders, or None for the whole survey."""
+
+
+def export_xlsx(selection: Selection, path: Path) -> int:
+    """Records beyond a sheet's limit go on to further sheets."""
+    from openpyxl import Workbook
+
+    book = Workbook(write_only=True)
+    try:
+        count = _fill(book, selection)
+        with atomic_path(path) as draft:
+            book.save(draft)
+    except Exception as error:
+        for sheet in book.worksheets:  # Or each would complain when it is collected.
+            with suppress(Exception):
+                sheet.close()
+        # Sheets wait in temporary files. With lxml, a failure to write one is no OSError.
+        if isinstance(error, OSError) or type(error).__name__ == "SerialisationError":
+            raise OutputError(
+                f"{path}: cannot be written ({error}); free some space in {tempfile.gettempdir()}"
+            ) from error
+        raise
+    return count
+
+
+def _fill(book: Any, selection: Selection) -> int:
+    words = words_in(selection.inventory.options.language)
+    say, tally, count = words["export"], _Tally(selection), 0
+    sheets = [_sheet(book, say[title], "B2") for title in ("byPlace", "suggestedByPlace")]
+    rows = _sheet(book, say["records"], "A2", selection.columns)
+    for count, (record, row) in enumerate(selection.rows(), 1):
+        _append(rows, row.values())
+        tally.add(record)
+        if not count % MAX_SHEET_ROWS:
+            title = f"{say['records']} {count // MAX_SHEET_ROWS + 1}"
+            rows = _sheet(book, title, "A2", selection.columns)
+    for sheet, about in zip(sheets, ("sureObjects", "suggestedObjects"), strict=True):
+        header, *body = tally.table(about == "sureObjects", words)
+        _append(sheet, [f"{words['place']} ({say[about]})", *header], is_header=True)
+        for cells in body:
+            _append(sheet, cells)
+    about = _sheet(book, say["about"], "A1")
+    for text in (f"{say['date']}: {selection.date}", *selection.notices):
+        _append(about, [text])
+    book.active = book.index(about) if selection.notices else 0
+    return count
+
+
+class _Tally:
+    """Objects of each motif in each building, and in each place above it. Each counts once."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._counts = Counter[tuple[bool, _Place, str]]()
+        self._seen = set[tuple[_Place, int]]()
+
+    def add(self, record: Record) -> None:
+        entry = record.entry
+        if entry.kind == Kind.MOTIF and entry.object:
+            for place in (None, *_places(record.photo.building)):
+                if (place, entry.object) not in self._seen:
+                    self._counts[self._selection.objects.is_sure(entry), place, entry.label] += 1
+                if record.is_shared:
+                    self._seen.add((place, entry.object))
+
+    def table(self, is_sure: bool, words: dict[str, Any]) -> Iterator[list[object]]:
+        selection, total = self._selection, words["export"]["total"]
+        labels = sorted({x for sure, _, x in self._counts if sure == is_sure}, key=selection.name)
+        if len(labels) > MAX_SHEET_COLUMNS:
+            raise SurveyError(f"{len(labels):,} labels do not fit a sheet; use csv")
+        photos = filter(selection.holds, selection.inventory.photos.values())
+        yield [*map(selection.name, labels), total]
+        for own in (*sorted({x for photo in photos for x in _places(photo.building)}), None):
+            counts = [self._counts[is_sure, own, label] for label in labels]
+            name = total if own is None else "/".join(own) or words["topFolder"]
+            yield [name, *counts, sum(counts)]
+
+
+def _places(building: str) -> list[tuple[str, ...]]:
+    folders = building.split("/")
+    return [tuple(folders[:depth]) for depth in range(1, len(folders) + 1)]
+
+
+def _sheet(book: Any, title: str, frozen: str, header: Sequence[str] = ()) -> Any:
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes, sheet.column_dimensions["A"].width = frozen, 48
+    if header:
+        _append(sheet, header, is_header=True)
+    return sheet
+
+
+def _append(sheet: Any, row: Iterable[object], *, is_header: bool = False) -> None:
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Font
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        legal: str = ILLEGAL_CHARACTERS_RE.sub("\ufffd", value)
+        if not (is_header or legal.startswith(("=", "#"))):
+            return legal
+        text = WriteOnlyCell(sheet, legal)
+        text.data_type = "s"  # Or a name would be taken for a formula, or for an error.
+        if is_header:
+            text.font = Font(bold=True)
+        return text
+
+    sheet.append([cell(value) for value in row])

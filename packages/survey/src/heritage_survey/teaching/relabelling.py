@@ -1,0 +1,91 @@
+"""Making a survey's findings anew from its lessons, a few photos to a transaction."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from heritage_core import Finding, Findings, box_iou
+from heritage_core.commands import progress
+from heritage_survey.inventory import Inventory
+from heritage_survey.notices import TEACHING_NOTE
+from heritage_survey.numbering import MATCH, Holder
+from heritage_survey.pictures import write_outlines
+from heritage_survey.store import SurveyStore
+from heritage_survey.teaching.lessons import Lesson, load_lessons
+from heritage_survey.verdicts import VerdictLog
+
+# Few enough that a verdict never waits long for the store.
+_BATCH, _NAMED = 20, 4
+
+
+def relabel_photo(
+    store: SurveyStore, digest: str, lessons: Sequence[Lesson], earlier: Sequence[Holder] = ()
+) -> None:
+    """Apply the lessons to a photo that a run has just stored."""
+    findings = _taught(store, digest, lessons, ())
+    store.save_findings(digest, findings, earlier=earlier, taught=True)
+
+
+def relabel_survey(inventory: Inventory, redraw: bool, show_progress: bool) -> str:
+    """Apply the stored lessons to what the runs found, and say what that changed.
+
+    What a person has merged stays. Photos that are out of the folder are relabelled too, for they
+    may come back. With `redraw`, the outlines of damage maps are written again.
+    """
+    store, lessons = inventory.store, load_lessons(inventory.store)
+    digests = [digest for (digest,) in store.db.run("SELECT digest FROM photos")]
+    merged, changes = set(inventory.objects()), Counter[tuple[str, str]]()
+    batches = [digests[start : start + _BATCH] for start in range(0, len(digests), _BATCH)]
+    for batch in progress(batches, unit="batch", show=show_progress):
+        made = {digest: _taught(store, digest, lessons, merged) for digest in batch}
+        before = {digest: _unchecked(store, digest) for digest in batch}
+        with store.db.transaction():
+            for digest, findings in made.items():
+                store.save_findings(digest, findings, taught=True)
+        for digest in (digest for digest in batch if digest in inventory.by_digest):
+            old, new = before[digest], _unchecked(store, digest)
+            changes.update(("removed", old[n]) for n in old.keys() - new.keys())
+            changes.update(("added", new[n]) for n in new.keys() - old.keys())
+            changes.update(
+                ("relabelled", old[n]) for n in old.keys() & new.keys() if old[n] != new[n]
+            )
+            if redraw:
+                own, frame = store.regions_of(digest), inventory.by_digest[digest].frame
+                write_outlines(
+                    store.folder, digest, frame, made[digest], own.regions if own else ()
+                )
+    store.save_note(TEACHING_NOTE, False)
+    told = (_told(what, changes) for what in ("added", "removed", "relabelled"))
+    return f"Of the findings that nobody has checked: {'; '.join(told)}."
+
+
+def _taught(
+    store: SurveyStore, digest: str, lessons: Sequence[Lesson], merged: Collection[int]
+) -> Findings:
+    findings = store.findings_of(digest, untaught=True)
+    for lesson in lessons:
+        findings = lesson.apply(findings, store, digest)
+    rows = [n for n, x in enumerate(store.holders_of(digest)) if x.id in merged] if merged else []
+    if not rows:
+        return findings
+    now = store.findings_of(digest)
+    pinned = [replace(now[row], parent=None) for row in rows if now[row].reason is None]
+
+    def is_displaced(finding: Finding) -> bool:
+        boxes = [other.box for other in pinned if other.kind is finding.kind]
+        return bool(box_iou([finding.box], boxes).max(initial=0) >= MATCH)
+
+    return Findings(pinned) + findings.where(lambda finding: not is_displaced(finding))
+
+
+def _unchecked(store: SurveyStore, digest: str) -> dict[int, str]:
+    """The label of each kept finding that has no verdict, by its id."""
+    judged = {verdict.id for verdict in VerdictLog(store.db).verdicts(digest)}
+    rows = store.db.run("SELECT id, label FROM findings WHERE digest = ? AND reason ISNULL", digest)
+    return {number: label for number, label in rows if number not in judged}
+
+
+def _told(what: str, changes: Counter[tuple[str, str]]) -> str:
+    own = Counter({label: count for (change, label), count in changes.items() if change == what})
+    most = ", ".join(f"{label} {count}" for label, count in own.most_common(_NAMED))
+    return f"{own.total()} {what}" + f" ({most}{', …' * (len(own) > _NAMED)})" * bool(own)
