@@ -18,6 +18,7 @@ import heritage_damage
 from heritage_candidates import ProposalSettings, SamProposer, Thresholds
 from heritage_core import FunctionProposer
 from heritage_encoders import ENCODERS
+from heritage_motif import TRAINING_PRESETS, TrainingSettings
 from heritage_survey import Pipeline, run_survey
 
 ROOT = Path(__file__).parent.parent
@@ -69,6 +70,7 @@ def desk(tmp_path_factory, tiny_weights, random_sam, make_crops, make_scenes):
         patch.setitem(
             heritage_damage.PRESETS, "default", replace(heritage_damage.DEFAULT, trials=1)
         )
+        patch.setitem(TRAINING_PRESETS, "default", TrainingSettings(patches=64))
         yield files
 
 

@@ -112,9 +112,9 @@ def test_dense_passes_give_grids_over_the_whole_picture(tiny_weights):
     picture = np.random.default_rng(0).integers(0, 256, (60, 90, 3), np.uint8)
     options = {"precision": "fp32", "cache": False}
     dino = load_encoder("dinov2-base", weights=tiny_weights["dinov2-base"], **options)
-    both = dino.embed_patches(picture, 84, depths=(0, 1))
+    both = dino.embed_patches(picture, 6 * dino.patch_size, depths=(0, 1))
     assert both.shape == (4, 6, 1536)
-    assert (both[..., 768:] == dino.embed_patches(picture, 84)).all()
+    assert (both[..., 768:] == dino.embed_patches(picture, 6 * dino.patch_size)).all()
     siglip = load_encoder("siglip-base", weights=tiny_weights["siglip-base"], **options)
     square = picture[:32, :32].repeat(2, 0).repeat(2, 1)
     tiles = siglip.embed_tiles(np.hstack([square * 0, square]), 1, 2)

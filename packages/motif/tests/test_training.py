@@ -157,7 +157,7 @@ def test_one_class_is_not_enough(train, make_crops, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": 99}, "upgrade"),
         ({"task": "damage"}, "a damage model"),
         ({"thresholds": {}}, "damaged"),
         ({"files": {"../model.json": ""}}, "missing or has changed"),

@@ -78,7 +78,7 @@ def test_yolo_takes_only_photos_that_were_checked_whole(export, caplog):
     folder = export("yolo", "yolo")
     ((box,),) = json.loads((folder / "boxes.json").read_text()).values()
     assert box["photo"] == "east/house 2/a.png"
-    assert "Left out: 3 photos" in caplog.text
+    assert "Left out: 3 of the photos" in caplog.text
     assert "val: images/train" in (folder / "data.yaml").read_text(encoding="utf-8")
     with pytest.raises(SurveyError, match="unchecked suggestions"):
         export("yolo", "west", place="西")

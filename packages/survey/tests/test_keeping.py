@@ -15,7 +15,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
-from heritage_core import CocoWriter, OutputError, Region, SettingsError, StoredRegions
+from heritage_core import (
+    CocoWriter,
+    FunctionProposer,
+    OutputError,
+    Region,
+    SettingsError,
+    StoredRegions,
+)
 from heritage_survey import (
     Inventory,
     Objects,
@@ -231,6 +238,14 @@ def test_an_object_has_one_id_and_one_label_everywhere(photos, surveyed, make_pi
     assert {r["label"] for r in rows(surveyed) if r["image"] == DOOR} == {"bat"}
     run_survey(photos, surveyed, make_pipeline(fingerprint="other"), overwrite=True)
     assert all(before[r["image"], r["x1"]] == r["object"] for r in rows(surveyed, place="西"))
+
+
+def test_a_dismissal_covers_a_tighter_box_on_the_same_thing(photos, surveyed, make_pipeline):
+    with Inventory(surveyed) as inventory:
+        inventory.dismiss(inventory.entries(FIRST)[:1])
+    tighter = replace(make_pipeline(), proposer=FunctionProposer(lambda _: [(10, 0, 28, 60)]))
+    run_survey(photos, surveyed, tighter, overwrite=True)
+    assert [row for row in rows(surveyed) if row["image"] == FIRST] == []
 
 
 def test_drawing_mends_its_own_box_and_leaves_other_things(surveyed):

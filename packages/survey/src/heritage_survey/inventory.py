@@ -41,6 +41,13 @@ class SurveyPhoto:
     def frame(self) -> Box:
         return Box(0, 0, self.width, self.height)
 
+    def clip(self, edges: Iterable[float]) -> Box:
+        """The part of an (x1, y1, x2, y2) box that lies in the photo. Some must."""
+        box = Region(Box(*edges)).box
+        if (inside := box.clipped(self.width, self.height)).area <= 0:
+            raise SettingsError(f"{box} lies outside {self.name} ({self.width} × {self.height})")
+        return Region(inside).box
+
     def lies_in(self, place: str) -> bool:
         """Whether it is under this folder. No folder means anywhere."""
         return not place or self.name.startswith(f"{place}/")
@@ -116,8 +123,13 @@ class Inventory:
         return self.photos[name]
 
     def entries(self, name: str) -> list[Entry]:
-        """Everything in the photo of this name, what is rejected or dismissed included."""
-        return self.entries_of(self.photo(name).digest)
+        """Everything in the photo of this name, what is rejected or dismissed included.
+
+        A kept entry has its `object`, the number to cite.
+        """
+        from heritage_survey.objects import Objects
+
+        return Objects(self, self.photo(name).digest).entries_of(self.photo(name).digest)
 
     def entries_of(self, digest: str) -> list[Entry]:
         rows = self.store.db.run(
@@ -167,7 +179,11 @@ class Inventory:
             if chosen is None or chosen.kind is None:
                 raise SettingsError("a drawn box needs a label that is not background")
             entry = self.blank(name, box, LAYERS[chosen.kind])
-            alike = [e for e in self.entries(name) if e.kind == chosen.kind and e.status in KEPT]
+            alike = [
+                e
+                for e in self.entries_of(entry.digest)
+                if e.kind == chosen.kind and e.status in KEPT
+            ]
             alike = [e for e in alike if e.label == chosen.id and e.spot.layer is entry.layer]
             overlaps = box_iou([entry.box], [e.box for e in alike])[0]
             if overlaps.max(initial=0) >= _REDRAWN:
@@ -177,13 +193,15 @@ class Inventory:
     def blank(self, name: str, box: Iterable[float], layer: Layer) -> Entry:
         """A box with no label yet, such as a tile, for `relabel` or `dismiss`."""
         photo = self.photo(name)
-        inside = Region(Region(Box(*box)).box.clipped(photo.width, photo.height)).box
+        inside = photo.clip(box)
         kind = {Layer.ORNAMENT: Kind.MOTIF, Layer.STYLE: Kind.STYLE}.get(layer, Kind.DAMAGE)
         return Entry(photo.digest, inside, kind, "", None, "", layer=layer)
 
     def merge(self, pairs: Iterable[tuple[Entry, Entry]]) -> None:
         """Say that each pair shows one object."""
         pairs = list(pairs)
+        if any(isinstance(pair, Entry) for pair in pairs):
+            raise SettingsError("merge takes pairs of entries, as in merge([(first, second)])")
         if any(entry.status not in KEPT for pair in pairs for entry in pair):
             raise SettingsError("what is rejected or dismissed is no object; confirm it first")
         if any(len({self.by_digest[e.digest].building for e in pair}) > 1 for pair in pairs):

@@ -51,9 +51,9 @@ def upgrade(db: "Database") -> None:
 def rename_labels(db: "Database", labels: Iterable[Term]) -> None:
     """Follow the European taxonomy's `corbel` to `console`, once a run's models have that."""
     if any(label.id == "console" for label in labels):
-        where = "label = 'corbel' AND family = 'carved_member'"
         db.run(
-            f"UPDATE verdicts SET label = 'console', was = replace(was, 'corbel', 'console') WHERE {where}"
+            """UPDATE verdicts SET label = 'console', was = replace(was, 'corbel', 'console')
+               WHERE label = 'corbel' AND family = 'carved_member'"""
         )
         db.run("DELETE FROM labels WHERE id = 'corbel' AND family = 'carved_member'")
 

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heritage_core import Box, Kind, box_iou
+from heritage_core import Box, Kind, box_containment, box_iou
 from heritage_survey.verdicts import LAYERS, Layer, Verdict
 
 MATCH = 0.5
 """The IoU at which two boxes are about one thing."""
+
+# Under its own label, a tighter or a looser box around a thing is still that thing.
+_TIGHTER, _NESTED = 0.35, 0.8
 
 
 class Holder(NamedTuple):
@@ -36,9 +39,11 @@ def pair_up(found: Sequence[Holder], earlier: Sequence[Holder]) -> dict[int, Hol
     finding passes to another kind, as when a new model calls a motif a component.
     """
     overlaps, pairs = box_iou([x.box for x in found], [x.box for x in earlier]), []
-    for row, column in np.argwhere(overlaps >= MATCH).tolist():
+    for row, column in np.argwhere(overlaps >= _TIGHTER).tolist():
         new, old = found[row], earlier[column]
         is_named = new.label in (old.label, old.was)
+        if overlaps[row, column] < MATCH and not (is_named and _are_nested(new.box, old.box)):
+            continue
         is_akin = new.kind == old.kind or new.label == old.was
         could_be = is_akin or (old.was is not None and LAYERS[new.kind] is LAYERS[old.kind])
         # Areas of two damages can share a box.
@@ -56,3 +61,7 @@ def pair_up(found: Sequence[Holder], earlier: Sequence[Holder]) -> dict[int, Hol
 def holders(findings: Sequence[Holder], verdicts: Sequence[Verdict]) -> list[Holder]:
     """Who may pass an id on: all but the verdicts on tiles."""
     return [*(Holder.of(v) for v in verdicts if v.spot.layer is not Layer.TILE), *findings]
+
+
+def _are_nested(first: Box, second: Box) -> bool:
+    return bool(box_containment([first, second], [second, first]).diagonal().max() >= _NESTED)

@@ -14,13 +14,15 @@ class Objects:
 
     An object is a kept entry, with those that a person merged with it and its like in copies of
     the photo. Its id is the least of theirs. It has one label: the last that a person gave any
-    of them, or else the surest. A tile or a photo's tradition is no object.
+    of them, or else the surest. A tile or a photo's tradition is no object. Given `only`, a
+    digest, it serves that photo alone, which is quicker.
     """
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory, self._ids = inventory, inventory.objects()
+    def __init__(self, inventory: Inventory, only: str | None = None) -> None:
+        has_links = only is None or inventory.log.has_links(only)
+        self._inventory, self._ids = inventory, inventory.objects() if has_links else {}
         members: dict[int, dict[int, Entry]] = defaultdict(dict)
-        for _, *ends, _ in inventory.links():
+        for _, *ends, _ in inventory.links() if self._ids else ():
             for entry in (entry for entry in ends if entry.id in self._ids):
                 members[self._ids[entry.id]][entry.id] = entry
         self.members = {key: sorted(own.values(), key=_rank) for key, own in members.items()}

@@ -6,7 +6,7 @@ from heapq import heappush, heappushpop
 
 import numpy as np
 
-from heritage_core import Box, Photo, PhotoSource, Region, SettingsError, box_iou, load_photo
+from heritage_core import Box, Photo, PhotoSource, SettingsError, box_iou, load_photo
 from heritage_encoders import Encoder, EncoderLoader, TextImageEncoder, Vectors
 from heritage_survey.database import SurveyError
 from heritage_survey.describing import open_encoders
@@ -68,7 +68,7 @@ class SurveySearch:
     def by_region(self, name: str, box: Iterable[float], count: int = 20) -> list[Match]:
         """By a box in one of the survey's photos. For a stored region no model is loaded."""
         photo = self._inventory.photo(name)
-        wanted = Region(Region(Box(*box)).box.clipped(photo.width, photo.height)).box
+        wanted = photo.clip(box)
         boxes, looks = self._looks.of(photo.digest)
         if (overlaps := box_iou([wanted], boxes)[0]).max(initial=0) >= 0.7:
             return self._nearest(looks[overlaps.argmax()], count)

@@ -112,9 +112,12 @@ class VerdictLog:
 
     def has_work(self, digest: str) -> bool:
         """Whether this photo is among `digests`."""
-        query = """SELECT 1 FROM verdicts WHERE digest = ?
-                   UNION SELECT 1 FROM links WHERE instr(first || second, ?)"""
-        return bool(self._db.run(query, digest, digest))
+        judged = self._db.run("SELECT 1 FROM verdicts WHERE digest = ? LIMIT 1", digest)
+        return bool(judged) or self.has_links(digest)
+
+    def has_links(self, digest: str) -> bool:
+        """Whether a link has an end in this photo."""
+        return bool(self._db.run("SELECT 1 FROM links WHERE instr(first || second, ?)", digest))
 
     def add(self, verdicts: Iterable[Verdict]) -> None:
         with self._db.transaction():

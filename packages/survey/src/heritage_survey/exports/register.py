@@ -29,8 +29,8 @@ def export_register(selection: Selection, path: Path) -> int:
         nonlocal records
         seen = set()
         for record in (record for _, own in selection.by_photo() for record in own):
-            records, key = record.id, (record.photo.building, record.entry.object or -record.id)
-            if key not in seen:
+            if (key := (record.photo.building, record.entry.object or -record.id)) not in seen:
+                records += 1
                 yield record
             if record.is_shared:
                 seen.add(key)

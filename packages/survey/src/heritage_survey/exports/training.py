@@ -116,7 +116,7 @@ def _dataset(selection: Selection, *, whole_photos: bool) -> tuple[Dataset, list
             annotations=boxes,
             columns={"building": photo.building, "group": photo.building or photo.name},
         )
-    causes = [f"{count} photos {cause}" for cause, count in left_out.items()]
+    causes = [f"{count} of the photos {cause}" for cause, count in left_out.items()]
     if not samples:
         raise SurveyError(
             f"no photo is left: {' and '.join(causes)}"

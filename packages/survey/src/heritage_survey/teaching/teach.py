@@ -116,7 +116,7 @@ def undo_teaching(survey: str | os.PathLike[str], *, show_progress: bool = False
         with db.transaction():
             db.run("DELETE FROM lessons")
             inventory.store.save_note(TEACHING_NOTE, True)
-        summary = [relabel_survey(inventory, redraw, show_progress)]
+        summary = ["Teaching is taken back.", relabel_survey(inventory, redraw, show_progress)]
         taught = "SELECT digest FROM untaught WHERE instr(model, ?)"
         if db.run(f"{taught} LIMIT 1", TAUGHT):
             db.run(f"UPDATE photos SET is_stale = 1 WHERE digest IN ({taught})", TAUGHT)
