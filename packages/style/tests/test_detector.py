@@ -42,7 +42,8 @@ def test_removing_the_trained_attention_changes_the_outputs(model, unseen):
 def test_with_few_validation_photos_a_distant_box_is_suggested(model, unseen):
     detector, photo = StyleDetector.load(model), unseen.samples[0].load()
     found = detector.predictor.detect(photo.pixels, 0.5, 0.5)
-    distant = (replace(r, distance=1) for r in detector.head.read(found.vectors, found.logits))
+    readings = detector.head.read(found.vectors, found.logits)
+    distant = (replace(reading, distance=1.05 * detector.head.gate.near) for reading in readings)
     assert {detector.head.gate.judge(reading).status for reading in distant} == {"suggested"}
 
 

@@ -72,12 +72,16 @@ def box_containment(inner: Boxes, outer: Boxes) -> NDArray[np.float64]:
 
 
 def _overlap(first: Boxes, second: Boxes) -> tuple[NDArray[np.float64], ...]:
-    a = np.asarray(first, dtype=np.float64).reshape(-1, 1, 4)
-    b = np.asarray(second, dtype=np.float64).reshape(1, -1, 4)
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return tuple(
-        s.clip(min=0).prod(-1) for s in (sides, a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])
-    )
+    # One axis at a time: numpy is slow over a last dimension of two.
+    a = np.asarray(first, dtype=np.float64).reshape(-1, 4).T[:, :, None]
+    b = np.ascontiguousarray(np.asarray(second, dtype=np.float64).reshape(-1, 4).T)[:, None]
+
+    def area(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.float64]:
+        sides = np.maximum(high - low, 0)
+        return np.asarray(sides[0] * sides[1])
+
+    shared = area(np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:]))
+    return shared, area(a[:2], a[2:]), area(b[:2], b[2:])
 
 
 def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,12 +76,18 @@ class Mask:
         return int(np.count_nonzero(first & second)) / (int(np.count_nonzero(first | second)) or 1)
 
     def to_bytes(self) -> bytes:
+        return self._packed
+
+    @cached_property
+    def _packed(self) -> bytes:
         return _HEADER.pack(*self.box, *self.shape) + zlib.compress(self.bits)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Mask":
         *box, height, width = _HEADER.unpack_from(data)
-        return cls(Box(*box), (height, width), zlib.decompress(data[_HEADER.size :]))
+        mask = cls(Box(*box), (height, width), zlib.decompress(data[_HEADER.size :]))
+        vars(mask)["_packed"] = data
+        return mask
 
 
 def _cells(start: int, stop: int, origin: float, length: float, count: int) -> NDArray[np.intp]:

@@ -70,8 +70,8 @@ class SurveyStore:
             raise SurveyError(f"the survey has no photo '{name}'")
         return self.findings_of(rows[0][0])
 
-    def findings_of(self, digest: str, *, untaught: bool = False) -> Findings:
-        """As they now are or, if `untaught`, as the run made them."""
+    def findings_of(self, digest: str, *, untaught: bool = False, but: str = "") -> Findings:
+        """As they now are or, if `untaught`, as the run made them. None is by the model `but`."""
         table = "untaught" if untaught and self._is_taught(digest) else "findings"
         rows = self.db.run(f"SELECT * FROM {table} WHERE digest = ? ORDER BY number", digest)
         built: dict[int, Finding] = {}
@@ -93,7 +93,7 @@ class SurveyStore:
                 )
             return built[number]
 
-        return Findings(map(build, range(len(rows))))
+        return Findings(build(n) for n, row in enumerate(rows) if not but or row[15] != but)
 
     def holders_of(self, digest: str, table: str = "findings") -> list[Holder]:
         """The ids of a photo's findings, in their order."""

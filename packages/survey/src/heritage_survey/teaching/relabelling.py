@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from heritage_core import Finding, Findings, box_iou
 from heritage_core.commands import progress
+from heritage_motif.dense.decoding import Decoder
 from heritage_survey.inventory import Inventory
 from heritage_survey.notices import TEACHING_NOTE
 from heritage_survey.numbering import MATCH, Holder
@@ -62,7 +63,11 @@ def relabel_survey(inventory: Inventory, redraw: bool, show_progress: bool) -> s
 def _taught(
     store: SurveyStore, digest: str, lessons: Sequence[Lesson], merged: Collection[int]
 ) -> Findings:
-    findings = store.findings_of(digest, untaught=True)
+    # The dense model's findings are all about to be replaced, and are slow to read.
+    query = "SELECT 1 FROM region_sets WHERE digest = ? AND vectors NOTNULL"
+    is_dense = any(isinstance(x.head, Decoder) for x in lessons) and store.db.run(query, digest)
+    but = store.settings()["labels"] if is_dense else ""
+    findings = store.findings_of(digest, untaught=True, but=but)
     for lesson in lessons:
         findings = lesson.apply(findings, store, digest)
     rows = [n for n, x in enumerate(store.holders_of(digest)) if x.id in merged] if merged else []
