@@ -23,7 +23,8 @@ function highlights(findings) {
     make("button", { class: `highlight ${finding.status}`, onclick: () => openViewer(finding.photo, finding) }, [
       cutFromPreview(finding),
       make("strong", {}, finding.label.name),
-      make("small", {}, `${finding.photo.building.split("/").at(-1) || finding.photo.name} · № ${finding.object}`),
+      make("small", {}, finding.photo.building.split("/").at(-1) || finding.photo.name),
+      make("small", {}, `${say(finding.status)} · № ${finding.object}`),
     ])
   );
   return [make("h2", {}, say("highlights")), make("div", { class: "highlights" }, distinct.slice(0, HIGHLIGHTS).map(card))];
