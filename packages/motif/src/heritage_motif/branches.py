@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from heritage_core import Finding, Kind, Label, Reason, Region, Status
 from heritage_eval.trust import Judgement
-from heritage_motif.settings import MotifSettings
+from heritage_motif.settings import MotifSettings, threshold_for
 
 UNLABELLED = "region"
 
@@ -29,12 +29,10 @@ def decide(
     for region, row in zip(regions, probabilities, strict=True):
         label, score = labels[int(row.argmax())], float(row.max())
         kind = branch or label.kind or Kind.MOTIF
-        is_component = kind is Kind.COMPONENT
-        threshold = settings.component_threshold if is_component else settings.motif_threshold
         reason = None
         if label.background:
             reason = Reason.BACKGROUND
-        elif settings.reject and row.max() < np.float32(threshold):
+        elif settings.reject and row.max() < np.float32(threshold_for(kind, settings)):
             reason = Reason.LOW_CONFIDENCE
         yield Finding(
             region=region,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from heritage_core import SettingsError
+from heritage_core import Kind, SettingsError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,3 +58,8 @@ PAPER = MotifSettings(
     context=0,
 )
 PRESETS = {"default": DEFAULT, "paper": PAPER}
+
+
+def threshold_for(kind: Kind | None, settings: MotifSettings) -> float:
+    """The score below which a finding of this kind is rejected."""
+    return settings.component_threshold if kind is Kind.COMPONENT else settings.motif_threshold

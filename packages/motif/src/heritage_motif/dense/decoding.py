@@ -15,7 +15,7 @@ from heritage_eval.trust import Familiarity, Gate, Reading
 from heritage_motif.dense.arrays import Arrays, prefixed, under
 from heritage_motif.dense.layout import PATCH_WIDTH, WIDTH
 from heritage_motif.dense.suppression import suppress
-from heritage_motif.settings import MotifSettings
+from heritage_motif.settings import MotifSettings, threshold_for
 
 NEAR_MISS = 0.1
 """Below this probability a region is background."""
@@ -68,7 +68,7 @@ class Decoder:
         model: str,
     ) -> list[Finding]:
         """Findings and near misses, best first. A region can be a component and a motif at once."""
-        table = 1 / (1 + np.exp(-self.logits(vectors).clip(-30, 30)))
+        table = self._probabilities(vectors)
         claims = [claim for kind in self._columns for claim in self._claims(table, kind, settings)]
         claims.sort(key=lambda claim: -claim[2] * (0.5 if claim[1].id == claim[1].family else 1))
         if settings.merge:
@@ -78,7 +78,8 @@ class Decoder:
             distances = self.familiarity.distances(self.appearance(vectors[[c[0] for c in claims]]))
         findings = []
         for (row, label, score), distance in zip(claims, distances, strict=True):
-            gate = replace(self.gate, floor=_floor(label, settings) if settings.reject else 0)
+            floor = threshold_for(label.kind, settings) if settings.reject else 0
+            gate = replace(self.gate, floor=floor)
             judgement = gate.judge(Reading(label, score, score, float(distance), np.inf))
             if not self._was_sampled(vectors[row], label):
                 judgement = judgement.unproven()
@@ -89,7 +90,7 @@ class Decoder:
         self, regions: Sequence[Region], vectors: Vectors, model: str
     ) -> Iterator[Finding]:
         """A rejected finding, with its likeliest label, for each region that is nothing."""
-        table = 1 / (1 + np.exp(-self.logits(vectors).clip(-30, 30)))
+        table = self._probabilities(vectors)
         for region, row in zip(regions, table, strict=True):
             if row.max() < NEAR_MISS:
                 label = self.labels[row.argmax()]
@@ -139,6 +140,9 @@ class Decoder:
         families = np.array([x.family or f" {x.id}" for x in self.labels])
         return np.asarray(families[:, None] == families)
 
+    def _probabilities(self, vectors: Vectors) -> Vectors:
+        return np.asarray(1 / (1 + np.exp(-self.logits(vectors).clip(-30, 30))))
+
     def _claims(
         self, table: Vectors, kind: Kind | None, settings: MotifSettings
     ) -> Iterator[tuple[int, Label, float]]:
@@ -146,9 +150,10 @@ class Decoder:
         best = self._columns[kind][table[:, self._columns[kind]].argmax(1)]
         scores = table[np.arange(len(table)), best]
         together = (table * self._kin[best]).sum(1).clip(max=1)
+        floor = threshold_for(kind, settings)
         for row in np.flatnonzero(scores >= NEAR_MISS).tolist():
             label, score = self.labels[best[row]], float(scores[row])
-            is_vague = score < _floor(label, settings) and together[row] >= max(_SURE_FAMILY, score)
+            is_vague = score < floor and together[row] >= max(_SURE_FAMILY, score)
             if is_vague and settings.fall_back and label.family and kind is Kind.MOTIF:
                 label, score = Label(label.family, family=label.family), float(together[row])
             yield row, label, score
@@ -161,8 +166,3 @@ class Decoder:
     @cached_property
     def _stored_columns(self) -> dict[str, int]:
         return {x.id: n - self.stored for n, x in enumerate(self.labels[: self.stored])}
-
-
-def _floor(label: Label, settings: MotifSettings) -> float:
-    is_component = label.kind is Kind.COMPONENT
-    return settings.component_threshold if is_component else settings.motif_threshold

@@ -209,6 +209,8 @@ class DenseMotifs:
         """Each row that findings side by side form: its region, its label and its best logit."""
         boxes, rows = np.array([region.box for region in regions]), []
         untaught = decoder_for(self.detectors)
+        if not untaught.runs:
+            return []
         found = [f for f in untaught.decode(regions, boxes, vectors, settings, "") if not f.reason]
         for label in sorted(untaught.runs):
             own = [f for f in found if f.label == label]
