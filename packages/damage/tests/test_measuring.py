@@ -3,6 +3,8 @@ import pytest
 from scipy import ndimage
 from skimage import morphology
 
+from heritage_core import SettingsError
+from heritage_damage.maps.measurements import read_scales
 from heritage_damage.maps.skeleton import length_and_widths
 
 ANGLES = 0.02, 0.2, 0.41, 0.8, 1.2, 2.36
@@ -54,3 +56,9 @@ def test_a_solid_patch_is_no_wider_than_itself_and_is_thinned_in_few_passes(shap
     assert width <= max_width <= min(shape) <= length
     assert length == pytest.approx(max(shape), rel=0.15)
     assert max(radii) <= 6  # Thinning takes a pass over the image for each pixel of radius.
+
+
+@pytest.mark.parametrize("scale", [0, float("nan"), "wide", "-2"])
+def test_a_wrong_scale_is_refused(scale):
+    with pytest.raises(SettingsError, match="scale"):
+        read_scales(scale, ["a.png"])

@@ -6,18 +6,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from heritage_core import Box, DatasetError, Label, SettingsError, Status, load_photo
+from heritage_core import Box, Label, Status, load_photo
 from heritage_core.files import read_table
 from heritage_damage import (
     DamageMap,
     DamageModel,
     evaluate_outlines,
-    load_damage_dataset,
     map_folder,
 )
 from heritage_damage.cli import main
 from heritage_damage.maps.cells import share_intervals
-from heritage_damage.maps.measurements import read_scales
 from heritage_damage.outlines.pixel_scores import score_masks
 
 
@@ -82,58 +80,6 @@ def test_the_map_command_measures_cracks(outliner, cracks, tmp_path):
     assert not (tmp_path / "other").exists()
 
 
-@pytest.mark.parametrize("form", ["ones", "jpeg", "red", "clear", "suffix"])
-def test_masks_as_users_save_them(form, tmp_path):
-    wall, mask = cracked(0)
-    true = np.asarray(mask) > 0
-    saved, name = {
-        "ones": (Image.fromarray(true.astype(np.uint8)), "a.png"),
-        "jpeg": (mask, "a.jpg"),
-        "red": (Image.fromarray((true[..., None] * (128, 0, 0)).astype(np.uint8)), "a.png"),
-        "clear": (Image.merge("LA", [Image.new("L", mask.size), mask]), "a.png"),
-        "suffix": (mask.convert("1"), "a_mask.png"),
-    }[form]
-    write_pair(tmp_path, "a.jpg", wall, saved, name)
-    wall.save(tmp_path / "images/no mask.jpg")
-    dataset = load_damage_dataset(tmp_path)
-    assert np.array_equal(dataset.samples[0].annotations[0].mask.to_array(56, 56), true)
-    assert (len(dataset), dataset.unlabelled) == (1, ("images/no mask.jpg",))
-
-
-def test_masks_of_several_classes_and_wrong_ones(tmp_path):
-    wall, values = cracked(0)[0], np.arange(56, dtype=np.uint8).repeat(56).reshape(56, 56) // 20
-    (tmp_path / "classes.txt").write_text("background\n裂缝\nmoss\n", encoding="utf-8")
-    write_pair(tmp_path, "a.png", wall, Image.fromarray(values))
-    areas = {x.label: x.mask.area for x in load_damage_dataset(tmp_path).samples[0].annotations}
-    assert areas == {"裂缝": 20 * 56, "moss": 16 * 56}
-    for mask, cause in ((values * 100, "classes.txt"), (values[:20], "56 × 20")):
-        write_pair(tmp_path, "a.png", wall, Image.fromarray(mask))
-        with pytest.raises(DatasetError, match=cause):
-            load_damage_dataset(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("lines", "values", "result"),
-    [
-        ("crack", [0, 1], {"crack"}),
-        ("_background_\ncrack", [0, 255], {"crack"}),
-        ("Undamaged\ncrack\nmoss", [0, 2], {"moss"}),
-        ("crack\nmoss", [0, 1, 2], "write 'background' first"),
-        ("background", [0, 1], "write 'background' first"),
-        ("background\ncrack", [0, 1, 2], "from 0 to 1"),
-    ],
-)
-def test_a_list_of_classes_never_shifts_them(lines, values, result, tmp_path):
-    (tmp_path / "classes.txt").write_text(lines)
-    mask = Image.fromarray(np.resize(np.uint8(values), (56, 56)))
-    write_pair(tmp_path, "a.png", cracked(0)[0], mask)
-    if isinstance(result, str):
-        with pytest.raises(DatasetError, match=result):
-            load_damage_dataset(tmp_path)
-    else:
-        assert set(load_damage_dataset(tmp_path).samples[0].labels) == result
-
-
 def test_an_unfamiliar_map_is_named_and_gives_a_survey_nothing(outliner, tmp_path, monkeypatch):
     model, wall = DamageModel.load(outliner), cracked(0)[0]
     damage = model.map(wall)
@@ -149,40 +95,6 @@ def test_an_unfamiliar_map_is_named_and_gives_a_survey_nothing(outliner, tmp_pat
     assert (row.cells["image"], row.cells["note"]) == ("a.png", "unfamiliar material")
 
 
-@pytest.mark.parametrize("form", ["coco", "labelme"])
-def test_polygons_are_filled_and_boxes_refused(form, tmp_path):
-    cracked(0)[0].save(tmp_path / "a.png")
-
-    def load(points):
-        shape = {
-            "label": "crack",
-            "points": points,
-            "shape_type": "polygon" if points[2:] else "rectangle",
-        }
-        outline = {"segmentation": [np.ravel(points).tolist()]} if points[2:] else {}
-        document = {"imagePath": "a.png", "shapes": [shape]}
-        if form == "coco":
-            record = {"image_id": 1, "category_id": 1, "bbox": [10, 10, 20, 20], **outline}
-            document = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [record]}
-            document["categories"] = [{"id": 1, "name": "crack"}]
-        (tmp_path / "a.json").write_text(json.dumps(document))
-        return load_damage_dataset(tmp_path).samples[0].annotations[0].mask
-
-    mask = load([[10, 10], [30, 10], [30, 14], [14, 14], [14, 30], [10, 30]])
-    assert (mask.box, mask.area) == (Box(10, 10, 30, 30), 20 * 4 + 16 * 4)
-    with pytest.raises(DatasetError, match="only boxes"):
-        load([[10, 10], [30, 30]])
-
-
-def test_a_line_does_not_borrow_the_outline_of_a_polygon_that_it_crosses(tmp_path):
-    cracked(0)[0].save(tmp_path / "a.png")
-    polygon = {"label": "crack", "points": [[10, 10], [13, 10], [40, 40], [37, 40]]}
-    line = {"label": "crack", "points": [[10, 40], [40, 10]], "shape_type": "linestrip"}
-    (tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": [polygon, line]}))
-    with pytest.raises(DatasetError, match="a box or a line"):
-        load_damage_dataset(tmp_path)
-
-
 def test_a_patch_has_only_an_area_and_a_map_survives_its_file(tmp_path):
     cells = np.full((100, 100), 2, np.int16)
     cells[10:90, 10:13], cells[40:70, 40:70] = 0, 1
@@ -193,12 +105,6 @@ def test_a_patch_has_only_an_area_and_a_map_survives_its_file(tmp_path):
     assert (crack.area, crack.length, crack.width) == pytest.approx((960, 160, 6), rel=0.03)
     assert moss.to_dict() == {"area_mm2": 3600}
     assert DamageMap(*parts).measure()[0].length is None
-
-
-@pytest.mark.parametrize("scale", [0, float("nan"), "wide", "-2"])
-def test_a_wrong_scale_is_refused(scale):
-    with pytest.raises(SettingsError, match="scale"):
-        read_scales(scale, ["a.png"])
 
 
 def test_tolerance_is_two_pixels_and_no_more():

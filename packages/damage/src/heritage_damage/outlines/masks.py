@@ -22,6 +22,9 @@ from heritage_core import (
 from heritage_core.datasets import is_undamaged_name, read_class_names, split_named
 from heritage_core.files import column_key, fold
 
+UNLABELLED = "(unlabelled)"
+"""The label of a crowd annotation whose pixels are neither damage nor sound wall."""
+
 _IMAGES, _MASKS, _NAMES = "images", "masks", "classes.txt"
 _BACKGROUND = "background", "bg", "wall", "unlabeled", "unlabelled", "背景"
 _ENDINGS = "", "_mask", "-mask", ".mask"
