@@ -22,7 +22,7 @@ from heritage_core import (
 from heritage_core.datasets import is_undamaged_name, read_class_names, split_named
 from heritage_core.files import column_key, fold
 
-UNLABELLED = "(unlabelled)"
+UNLABELLED_AREA = "(unlabelled)"
 """The label of a crowd annotation whose pixels are neither damage nor sound wall."""
 
 _IMAGES, _MASKS, _NAMES = "images", "masks", "classes.txt"

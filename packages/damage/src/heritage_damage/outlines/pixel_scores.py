@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heritage_core import Sample
+from heritage_damage.outlines.masks import UNLABELLED_AREA
+
+UNLABELLED = 255
+"""The true class index of a pixel that nobody labelled. It counts in no loss and no score."""
 
 TOLERANCES = 2, 0
 """Pixels by which an outline may miss. Two people's outlines of a crack differ by about 2."""
@@ -59,7 +63,7 @@ def score_masks(
     counts = {name: np.zeros((len(TOLERANCES), 4), int) for name in classes.values()}
     for predictions, truth in pairs:
         for index, name in classes.items():
-            predicted, true = predictions == index, truth == index
+            predicted, true = (predictions == index) & (truth != UNLABELLED), truth == index
             for row, footprint in zip(counts[name], map(disk, TOLERANCES), strict=True):
                 right = predicted & binary_dilation(true, footprint)
                 found = true & binary_dilation(predicted, footprint)
@@ -68,12 +72,16 @@ def score_masks(
 
 
 def true_classes(sample: Sample, classes: Sequence[str]) -> NDArray[np.uint8]:
-    """Paint a `sample`'s masks as indices into `classes`. Other pixels get the last index."""
+    """Paint a `sample`'s masks as indices into `classes`, height × width.
+
+    Unlabelled pixels get `UNLABELLED`, and those in no mask get the last index, for sound wall.
+    """
     width, height = sample.size or sample.load().pixels.shape[1::-1]
     truth = np.full((height, width), len(classes) - 1, np.uint8)
-    masks = [(x.mask, x.label) for x in sample.annotations if x.mask and x.label in classes]
+    indices = {name: index for index, name in enumerate(classes)} | {UNLABELLED_AREA: UNLABELLED}
+    masks = [(x.mask, x.label) for x in sample.annotations if x.mask and x.label in indices]
     # The smaller is painted last: a crack through a stain stays a crack.
     for mask, label in sorted(masks, key=lambda pair: -pair[0].area):
         x1, y1, x2, y2 = mask.box.clipped(width, height).pixel_bounds()
-        truth[y1:y2, x1:x2][mask.window(x1, y1, x2, y2)] = classes.index(label)
+        truth[y1:y2, x1:x2][mask.window(x1, y1, x2, y2)] = indices[label]
     return truth
