@@ -16,7 +16,7 @@ COMMANDS = {
     "eval": "audit split classes boxes blind hit-rate",
     "motif": "recognize classify pseudo-label train compare evaluate export",
     "style": "train compare detect classify evaluate export",
-    "survey": "run demo review teach search export fetch",
+    "survey": "run demo review teach search export labels fetch",
 }
 EVERY = [(package, name) for package, names in COMMANDS.items() for name in ["", *names.split()]]
 

@@ -1,4 +1,4 @@
-"""Two-level vocabularies of labels, read from TOML files that users can replace."""
+"""Two-level vocabularies of labels, read from files that users can replace."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -89,7 +89,7 @@ class Taxonomy(Term):
 
     @classmethod
     def load(cls, path: "Taxonomy | PathLike") -> "Taxonomy":
-        """Read the TOML file at `path`, or an installed package's taxonomy by its name.
+        """Read the TOML file or spreadsheet at `path`, or an installed taxonomy by its name.
 
         A Taxonomy is returned as it is.
         A TaxonomyError names the file, the entry and the cause.

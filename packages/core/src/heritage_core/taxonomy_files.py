@@ -1,4 +1,4 @@
-"""Reading a taxonomy's TOML file, with what it extends and the common background."""
+"""Reading a taxonomy's file, with what it extends and the common background."""
 
 import pkgutil
 import tomllib
@@ -9,19 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from heritage_core.errors import PhotoError, TaxonomyError
+from heritage_core.errors import DatasetError, PhotoError, TaxonomyError
 from heritage_core.files.digests import hash_file
+from heritage_core.files.tables import TABLE_SUFFIXES
 from heritage_core.files.texts import class_key
 from heritage_core.findings import Kind
 from heritage_core.photos.folders import PathLike, find_photos
 from heritage_core.photos.photo import photo_header
 from heritage_core.taxonomy_schema import FamilyTable, LabelTable, TopTable, validate
+from heritage_core.taxonomy_sheets import Fields, read_sheet
 
 _BACKGROUND_FILE = Path(__file__).with_name("background.toml")
 _SINCE_FORMAT_2 = {"extends", "without", "common_background"}
-
-Fields = dict[str, Any]
-"""The keys that files give for one taxonomy, family or label."""
 
 
 class ExamplePicture(str):
@@ -88,12 +87,17 @@ def _read(source: PathLike, folder: Path, extended_by: tuple[Path, ...]) -> Tabl
     try:
         if path.resolve() in extended_by:
             raise TaxonomyError("it extends itself")
-        head = _parse(path)
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            head = read_sheet(path, [_parse(file) for _, file in sorted(_installed().items())])
+        else:
+            head = _parse(path)
         tables = Tables()
         if parent := head.pop("extends", None):
             tables = _read(parent, path.parent, (*extended_by, path.resolve()))
         _leave_out(tables, head.pop("without", ()))
         _merge(tables, head.pop("family", ()), path.parent)
+    except DatasetError as error:  # A spreadsheet's errors name the file and the row.
+        raise TaxonomyError(str(error)) from error
     except OSError as error:
         raise TaxonomyError(f"{path}: cannot be opened ({error.strerror})") from error
     except UnicodeDecodeError as error:

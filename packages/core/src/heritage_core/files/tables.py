@@ -50,10 +50,13 @@ class Row:
     """One row of a table, and `where` it is, for messages.
 
     `cells` is keyed by `column_key` of each header, and also by the names in `HEADERS`.
+    `header` and `values` have the columns as they stand in the file.
     """
 
     where: str
     cells: Mapping[str, str]
+    header: Sequence[str] = ()
+    values: Sequence[str] = ()
 
 
 def read_table(
@@ -92,7 +95,10 @@ def read_table(
     if path.suffix.lower() in EXCEL_SUFFIXES:
         found = {f"{path}, sheet '{t}'": s for t, s in _sheets(path, sheet) if has_header(s)}
         if len(found) > 1:
-            raise DatasetError(f"{path}: {len(found)} sheets hold a table; name one with --sheet")
+            raise DatasetError(
+                f"{path}: {len(found)} sheets hold a table; keep only one or, for a dataset, "
+                "name one with --sheet"
+            )
     else:
         text = read_text(path, encoding)
         separators = (s for s in ",;\t|，；" if has_header(_lines(path, text, s)))
@@ -151,7 +157,8 @@ def _rows(where: str, lines: _Lines, names: Mapping[str, Sequence[str]]) -> Iter
                 "put quotes around a value that holds the separator"
             )
         padded = cells + [""] * len(header)
-        yield Row(f"{where}, row {number}", {key: padded[n] for key, n in at.items()})
+        named = {key: padded[n] for key, n in at.items()}
+        yield Row(f"{where}, row {number}", named, header, cells)
 
 
 def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

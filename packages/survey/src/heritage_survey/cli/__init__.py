@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from heritage_core.runtime.command_line import run_commands
 from heritage_survey.cli.ask_command import ask
+from heritage_survey.cli.labels_command import labels
 from heritage_survey.cli.pipeline_commands import demo, fetch, run
 from heritage_survey.cli.survey_commands import export, merge, review, search, teach
 
@@ -17,6 +18,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_commands(
         "heritage-survey",
         __doc__,
-        [run, demo, ask, review, merge, teach, search, export, fetch],
+        [run, demo, ask, review, merge, teach, search, export, labels, fetch],
         argv,
     )
