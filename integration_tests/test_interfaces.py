@@ -66,6 +66,18 @@ def test_there_are_at_most_300_exported_names():
     assert sum(map(len, DECLARED.values())) <= 300
 
 
+def test_the_packages_have_one_version_and_require_it_of_each_other():
+    [version] = {import_module(name).__version__ for name in DECLARED if "." not in name}
+    for path in ROOT.glob("packages/*/pyproject.toml"):
+        pins = re.findall(r'"heritage-[^"]+==([^"]+)"', path.read_text(encoding="utf-8"))
+        assert set(pins) <= {version}, path
+
+
+def test_every_declared_name_can_be_imported():
+    modules = {import_module(module): names for module, names in DECLARED.items()}
+    assert [x for module, names in modules.items() for x in names if not hasattr(module, x)] == []
+
+
 def test_core_imports_no_torch():
     core = [module for module in TREES if module.startswith("heritage_core")]
     imported = {name.split(".")[0] for module in core for name in imported_by(module)}

@@ -10,6 +10,8 @@ from heritage_candidates.settings import (
     Thresholds,
 )
 
+__version__ = "0.1.0"
+
 __all__ = [
     "PRESETS",
     "ProposalSettings",

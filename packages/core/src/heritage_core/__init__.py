@@ -43,6 +43,8 @@ from heritage_core.runtime.cache import ArrayCache
 from heritage_core.runtime.folder_loop import FolderRun, classify_folder, find_in_folder
 from heritage_core.taxonomy import Label, Taxonomy, Term
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Annotation",
     "ArrayCache",

@@ -8,6 +8,16 @@ __all__ = ["first_line", "is_out_of_memory"]
 
 NO_MEMORY = "there is not enough memory for it; shrink it, or close other programs"
 
+_SIGNS_OF_NO_MEMORY = (
+    "out of memory",  # CUDA and MPS
+    "can't allocate memory",  # torch on Linux and macOS
+    "not enough memory",  # torch on Windows
+    "cannot allocate memory",  # A failed mmap
+    "paging file is too small",  # A failed mmap on Windows
+    "insufficient memory",  # OpenCV
+    "bad_alloc",
+)
+
 PhotoCause: TypeAlias = Literal[
     "damaged", "empty", "raw", "unsupported", "hdr", "pages", "size", "memory", "access", "other"
 ]
@@ -93,5 +103,5 @@ def first_line(error: BaseException) -> str:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether `error` is Python's MemoryError, or what torch or OpenCV raises in its place."""
-    signs = ("out of memory", "can't allocate memory", "insufficient memory", "bad_alloc")
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+    message = str(error).lower()
+    return isinstance(error, MemoryError) or any(sign in message for sign in _SIGNS_OF_NO_MEMORY)

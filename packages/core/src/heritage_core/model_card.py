@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from importlib.metadata import version
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,8 @@ class ModelCard:
 
     @staticmethod
     def versions_of(packages: Iterable[str]) -> dict[str, str]:
-        """Look up the installed versions of `packages`, of core and of numpy, for `versions`."""
-        return {name: version(name) for name in ("heritage-core", "numpy", *packages)}
+        """Look up the versions of `packages`, of core and of numpy, for `versions`."""
+        return {name: _version(name) for name in ("heritage-core", "numpy", *packages)}
 
     def save(self, folder: Path) -> "ModelCard":
         """Write the card in `folder` with the digests of the files there, and return that card."""
@@ -118,3 +119,15 @@ class ModelCard:
             raise ModelError(
                 f"{folder}: the model is damaged ({type(error).__name__}: {error}); copy it again"
             ) from error
+
+
+def _version(package: str) -> str:
+    """The version of a `package`, also if it is on the path without being installed."""
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        pass
+    try:
+        return str(import_module(package.replace("-", "_")).__version__)
+    except ImportError:  # Another distribution provides its code.
+        return "unknown"

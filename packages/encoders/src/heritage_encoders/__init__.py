@@ -18,6 +18,8 @@ from heritage_encoders.protocols import (
 )
 from heritage_encoders.zero_shot import ZeroShotClassifier
 
+__version__ = "0.1.0"
+
 __all__ = [
     "CompositeEncoder",
     "Dinov2Encoder",

@@ -19,6 +19,8 @@ from heritage_eval.metrics.paired import accuracy_difference
 from heritage_eval.metrics.predictions import score_class_file
 from heritage_eval.training_report import training_report
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BoxScores",
     "ClassScores",

@@ -7,6 +7,8 @@ from heritage_learn.export import OnnxGraph, check_export, resize_like_pillow, t
 from heritage_learn.model_folders import ModelFolder, Part
 from heritage_learn.workspaces import check_model_output
 
+__version__ = "0.1.0"
+
 __all__ = [
     "ModelFolder",
     "OnnxGraph",

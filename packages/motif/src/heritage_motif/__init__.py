@@ -1,7 +1,8 @@
 """Recognise architectural components and decorative motifs in photos."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from heritage_motif.adviser.model import Adviser
 from heritage_motif.crops.zero_shot import check_taxonomies
@@ -14,10 +15,22 @@ from heritage_motif.settings import PRESETS, MotifSettings
 from heritage_motif.training.settings import TRAINING_PRESETS, TrainingSettings, Tuning
 from heritage_motif.vocabulary import TAXONOMIES
 
+# These are imported at first use, so that serving a model loads no training or scoring library.
 if TYPE_CHECKING:
     from heritage_motif.evaluation import evaluate_motifs
     from heritage_motif.pseudo_labels import write_pseudo_labels
     from heritage_motif.training.train import compare_motifs, train_motifs
+else:
+    __getattr__, _, _ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "evaluation": ["evaluate_motifs"],
+            "pseudo_labels": ["write_pseudo_labels"],
+            "training.train": ["compare_motifs", "train_motifs"],
+        },
+    )
+
+__version__ = "0.1.0"
 
 __all__ = [
     "PRESETS",
@@ -38,17 +51,3 @@ __all__ = [
     "train_motifs",
     "write_pseudo_labels",
 ]
-
-_LAZY_MODULES = {
-    "compare_motifs": "training.train",
-    "evaluate_motifs": "evaluation",
-    "train_motifs": "training.train",
-    "write_pseudo_labels": "pseudo_labels",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Import training and scoring at first use, so that serving a model needs neither."""
-    if name not in _LAZY_MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)

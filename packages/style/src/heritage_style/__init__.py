@@ -1,7 +1,8 @@
 """Detect building styles and elements with YOLOv8 and multi-head attention."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from heritage_style.detector import StyleDetector
 from heritage_style.settings import (
@@ -15,11 +16,24 @@ from heritage_style.settings import (
 )
 from heritage_style.traditions import TraditionClassifier
 
+# These are imported at first use, so that serving a model loads no training or scoring library.
 if TYPE_CHECKING:
     from heritage_style.comparison import compare_style
     from heritage_style.evaluation import evaluate_style
     from heritage_style.export import export_style
     from heritage_style.training.train import train_style
+else:
+    __getattr__, _, _ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "comparison": ["compare_style"],
+            "evaluation": ["evaluate_style"],
+            "export": ["export_style"],
+            "training.train": ["train_style"],
+        },
+    )
+
+__version__ = "0.1.0"
 
 __all__ = [
     "DEFAULT",
@@ -36,17 +50,3 @@ __all__ = [
     "export_style",
     "train_style",
 ]
-
-_LAZY_MODULES = {
-    "compare_style": "comparison",
-    "evaluate_style": "evaluation",
-    "export_style": "export",
-    "train_style": "training.train",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Import training, scoring and export at first use, so that serving a model needs none."""
-    if name not in _LAZY_MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)

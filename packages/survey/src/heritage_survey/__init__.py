@@ -21,6 +21,8 @@ from heritage_survey.store.database import SurveyError
 from heritage_survey.store.store import SurveyStore
 from heritage_survey.teaching.teach import Teaching, teach_survey, undo_teaching
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Describer",
     "Entry",
