@@ -21,7 +21,10 @@ _ALIASES = {
 }
 _KINDS = {
     **{name: kind.value for kind in Kind for name in (kind.value, f"{kind}s")},
-    **{"纹样": "motif", "构件": "component", "病害": "damage", "风格": "style"},
+    "纹样": "motif",
+    "构件": "component",
+    "病害": "damage",
+    "风格": "style",
 }
 
 
