@@ -43,9 +43,7 @@ class Strips:
 def test_shares_count_each_pixel_once(photos, tmp_path, finders, first, last):
     run_survey(photos, tmp_path / "survey", Pipeline(finders=finders))
     with Inventory(tmp_path / "survey") as inventory:
-        shares = [
-            (x.assessed, x.damaged) for x in rank_buildings(inventory, inventory.photos.values())
-        ]
+        shares = [(x.assessed, x.damaged) for x in rank_buildings(inventory) if x.photos]
     assert shares[:1] + shares[-1:] == ([first, last] if first else [])
 
 

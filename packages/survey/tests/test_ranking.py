@@ -45,10 +45,10 @@ def test_the_workbook_never_ranks_an_unassessed_building(make_pipeline, tmp_path
     assert main(["export", str(survey), "--format", "xlsx", "-o", str(tmp_path / "a.xlsx")]) == 0
     sheet = load_workbook(tmp_path / "a.xlsx")["Condition"]
     assert list(sheet.values)[1:] == [
-        ("=bad", 1, 1, 100, 50, 50),
-        ("fair", 2, 1, 50, 20, 20),
-        ("sound", 3, 1, 100, 0, 0),
-        ("dark", "Not assessed", 1, 0, None, None),
-        ("glimpsed", "Not assessed", 1, 5, None, None),
+        ("=bad", 1, 1, 100, 50, 50, 50),
+        ("fair", 2, 1, 50, 20, 20, 80),
+        ("sound", 3, 1, 100, 0, 0, 100),
+        ("dark", "Not assessed", 1, 0, None, None, None),
+        ("glimpsed", "Not assessed", 1, 5, None, None, None),
     ]
     assert sheet["A2"].data_type == "s"

@@ -150,7 +150,7 @@ class Selection:
         """What an entry is about: an "object", a damage "tile", or the whole "photo"."""
         if entry.kind == Kind.STYLE and entry.box == self.inventory.by_digest[entry.digest].frame:
             return "photo"
-        return "tile" if entry.is_tile else "object"
+        return "tile" if entry.is_stroke else "object"
 
     @cached_property
     def _terms(self) -> dict[str, dict[str, Term]]:

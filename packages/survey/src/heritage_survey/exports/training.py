@@ -122,7 +122,9 @@ def _dataset(selection: Selection, *, for_detector: bool) -> tuple[Dataset, list
             entries or (for_detector and photo.digest in selection.complete)
         ):
             continue
-        is_strict = for_detector and not selection.partly_checked
+        # The mark covers ornament, so a complete photo may still have a damage or style suggested.
+        is_complete = photo.digest in selection.complete
+        is_strict = for_detector and not (selection.partly_checked or is_complete)
         if photo.is_missing or (is_strict and selection.unchecked(photo)):
             left_out[_MISSING if photo.is_missing else _PARTLY_CHECKED] += 1
             continue

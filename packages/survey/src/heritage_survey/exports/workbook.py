@@ -11,7 +11,7 @@ from typing import Any
 from heritage_core import Kind, OutputError
 from heritage_core.files import atomic_path
 from heritage_survey.exports.records import Selection
-from heritage_survey.inventory.condition import rank_buildings
+from heritage_survey.inventory.condition import condition_table
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.report.options import words_in
 from heritage_survey.store.database import SurveyError
@@ -86,18 +86,13 @@ def _translated(row: dict[str, Any], selection: Selection, words: dict[str, Any]
 
 
 def _add_condition(book: Any, selection: Selection, words: dict[str, Any]) -> None:
-    conditions = rank_buildings(selection.inventory, selection.chosen_photos)
-    if not conditions:
+    table = condition_table(selection.inventory, selection.place)
+    if not table.rows:
         return
-    header = [words[key] for key in ("building", "rank", "photos")]
-    header += [f"{words[key]} (%)" for key in ("assessed", "anyDamage")]
-    labels = sorted({label for x in conditions for label in x.shares})
-    header += [f"{selection.name(label)} (%)" for label in labels]
+    header = [f"{x} (%)" if n in table.share_columns else x for n, x in enumerate(table.header)]
     sheet = _sheet(book, words["condition"], "B2", header)
-    for x in conditions:
-        shares = [x.assessed, x.damaged, *(x.rank and x.shares.get(label, 0) for label in labels)]
-        cells = [x.building or words["topFolder"], x.rank or words["unranked"], x.photos]
-        _append(sheet, [*cells, *(share and round(100 * share, 2) for share in shares)])
+    for row in table.rows.values():
+        _append(sheet, (round(100 * x, 2) if isinstance(x, float) else x for x in row))
 
 
 class _Tally:

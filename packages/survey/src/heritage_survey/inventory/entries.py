@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from typing import TypeVar
 
 from heritage_core import Box, Kind, Reason, Status, box_containment, box_iou
+from heritage_core.datasets import is_undamaged_name
 from heritage_motif import MotifSettings
-from heritage_survey.store.events import Completion, Decision, Layer, Pin, Sighting, Verdict
+from heritage_survey.store.events import Completion, Decision, Event, Layer, Pin, Sighting, Verdict
 from heritage_survey.store.matching import MATCH, SAME_BOX, match_findings
 
 SURE = (Decision.CONFIRMED, Decision.CORRECTED, Status.ACCEPTED)
 KEPT = (*SURE, Status.SUGGESTED)
+
+SomeEvent = TypeVar("SomeEvent", bound=Event)
 
 
 @dataclass
@@ -99,9 +103,9 @@ class Entry(Sighting):
         return Sighting(*(getattr(self, x.name) for x in fields(Sighting)))
 
 
-def standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Return those of `verdicts` that no other overrules."""
-    return [old for old in verdicts if not any(new.overrules(old) for new in reversed(verdicts))]
+def standing(events: Sequence[SomeEvent]) -> list[SomeEvent]:
+    """Return those of `events`, which are all on one matter, that no other overrules."""
+    return [old for old in events if not any(new.overrules(old) for new in reversed(events))]
 
 
 def is_complete(events: Sequence[Verdict | Completion], frame: Box) -> bool:
@@ -113,7 +117,10 @@ def is_complete(events: Sequence[Verdict | Completion], frame: Box) -> bool:
 
 
 def build_entries(
-    findings: Sequence[Entry], events: Sequence[Verdict | Completion], frame: Box
+    findings: Sequence[Entry],
+    events: Sequence[Verdict | Completion],
+    frame: Box,
+    is_sound: Callable[[str], bool] = is_undamaged_name,
 ) -> list[Entry]:
     """Lay a picture's events over its findings.
 
@@ -125,6 +132,7 @@ def build_entries(
         findings: What the models say.
         events: Those in force, in order, and in the pixels of this picture.
         frame: The box of the whole picture.
+        is_sound: Tells the damage labels that mean a sound surface, which is no object.
     """
     touched = _touched_entries([event for event in events if isinstance(event, Verdict)], frame)
     by_id = {number: entry for entry in touched for number in entry.ids}
@@ -143,7 +151,7 @@ def build_entries(
             finding, entry = free[row], dismissed[column]
             # Two labels on exactly one box are two things, and so are areas of two damages.
             is_copy = finding.layer is Layer.ORNAMENT and finding.box != entry.box
-            if finding.kind == entry.kind and not entry.is_tile:
+            if finding.kind == entry.kind and not entry.is_stroke:
                 rejected |= {finding.id} if is_copy or finding.label == entry.was else set()
     rejected |= {finding.id for finding in free if _is_overruled(finding, touched)}
     entries = {}
@@ -155,7 +163,8 @@ def build_entries(
     entries |= {entry.id: entry for entry in touched}
     for entry in entries.values():
         is_whole_photo = entry.kind == Kind.STYLE and entry.box == frame
-        if entry.status in KEPT and not (entry.is_tile or is_whole_photo):
+        is_surface = entry.is_stroke or (entry.kind == Kind.DAMAGE and is_sound(entry.label))
+        if entry.status in KEPT and not (is_surface or is_whole_photo):
             entry.object = entry.id
     _find_hosts([entry for entry in entries.values() if entry.object])
     return list(entries.values())
@@ -200,7 +209,9 @@ def _are_duplicates(first: Verdict, second: Verdict) -> bool:
     are_drawn = bool(second.copy) and a.was is None and b.was is None
     if (first.copy == second.copy and not are_drawn) or a.layer is not b.layer:
         return False
-    is_alike = a.is_tile or a.label == b.label or (a.was is not None and a.was == b.was)
+    if a.is_stroke and (a.packed_mask or b.packed_mask):
+        return False  # Strokes that cross have one box.
+    is_alike = a.is_stroke or a.label == b.label or (a.was is not None and a.was == b.was)
     return is_alike and bool(box_iou([a.box], [b.box]).item() >= SAME_BOX)
 
 

@@ -11,6 +11,7 @@ from heritage_core import Box, Kind, Label, Reason, Region, SettingsError, box_i
 from heritage_core.datasets import is_background_name
 from heritage_core.files import column_key, fold, tidy
 from heritage_survey.inventory.entries import KEPT, Entry
+from heritage_survey.inventory.grades import grade_event
 from heritage_survey.inventory.objects import link_events
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.inventory.refusals import RefusalError
@@ -90,7 +91,7 @@ class Inventory(InventoryReader):
         """
         if not (entries := list(entries)):
             return
-        has_tiles = any(entry.is_tile for entry in entries)
+        has_tiles = any(entry.is_stroke for entry in entries)
         with self.store.transaction():
             chosen = self._label(label, Kind.DAMAGE if has_tiles else Kind(kind or entries[0].kind))
             if has_tiles and chosen and chosen.kind is not Kind.DAMAGE:
@@ -166,12 +167,22 @@ class Inventory(InventoryReader):
             verdicts = [self._verdict(e, _label_of(e)) for e in confirming if is_complete]
             self.record([*verdicts, Completion(photo.digest, photo.frame, is_complete)], note)
 
+    def grade(self, building: str, grade: str, *, note: str = "") -> None:
+        """Say what condition a `building` is in, with a `note`.
+
+        `building` is its folder, as in a photo's `building`. `grade` is "good", "fair", "poor" or
+        "very_bad", or "" to withdraw one.
+        """
+        self.record([grade_event(self, building, grade)], note)
+
     def merge(self, pairs: Iterable[tuple[Entry, Entry]], *, note: str = "") -> None:
         """Say that each of these `pairs` of entries shows one object, with a `note`."""
         pairs = list(pairs)
         if any(isinstance(pair, Entry) for pair in pairs):
             raise SettingsError("merge takes pairs of entries, as in merge([(first, second)])")
-        if not all(entry.status in KEPT and not entry.is_tile for pair in pairs for entry in pair):
+        if not all(
+            entry.status in KEPT and not entry.is_stroke for pair in pairs for entry in pair
+        ):
             raise RefusalError("noObject")
         homes = {(photo.digest, photo.building) for photo in self.photos.values()}
         for first, second in pairs:
@@ -189,16 +200,18 @@ class Inventory(InventoryReader):
             self.record([Undo(action)])
         return bool(action)
 
-    def blank(self, digest: str, box: Region | Iterable[float], *, is_tile: bool = False) -> Entry:
+    def blank(
+        self, digest: str, box: Region | Iterable[float], *, is_stroke: bool = False
+    ) -> Entry:
         """Return an entry with no label, to be judged, at a `box` of the picture `digest`.
 
-        With `is_tile` it is a damage tile.
+        With `is_stroke` it is a damage tile.
         """
         region = box if isinstance(box, Region) else Region(Box(*box))
         inside = self.by_digest[digest].clip(region.box)
         mask = region.mask.to_bytes() if region.mask else None
-        kind = Kind.DAMAGE if is_tile else Kind.MOTIF
-        return Entry(digest, inside, kind, "", None, "", packed_mask=mask, is_tile=is_tile)
+        kind = Kind.DAMAGE if is_stroke else Kind.MOTIF
+        return Entry(digest, inside, kind, "", None, "", packed_mask=mask, is_stroke=is_stroke)
 
     def record(self, events: Iterable[AnyEvent], note: str = "") -> None:
         """Append `events` to the ledger as one action of this checker, with a `note`."""
@@ -224,10 +237,12 @@ class Inventory(InventoryReader):
         else:
             said.status = Decision.CONFIRMED if said.was in (None, label.id) else Decision.CORRECTED
             said.reason = None
-            if not (said.packed_mask or said.is_tile):
+            if not (said.packed_mask or said.is_stroke):
                 said.packed_mask = self.store.queries.region_mask(said.digest, said.box)
         earlier = (v for other in others if said.id in other.ids for v in other.object_verdicts)
-        return Verdict(said, tuple(v.id for v in earlier if v.copy != self.store.ledger.copy_id))
+        return Verdict(
+            said, seen=tuple(v.id for v in earlier if v.copy != self.store.ledger.copy_id)
+        )
 
     def _label(self, label: Label | str, kind: Kind) -> Label | None:
         """The stored label, which is added if it is new. None for background."""
@@ -263,7 +278,7 @@ def _redrawn(new: Entry, entries: Sequence[Entry], correct: bool) -> Entry | Non
                 > 0
             )
             is_corrected = correct and entry.status in KEPT and not (entry.verdict or is_framed)
-            if new.is_tile:
+            if new.is_stroke:
                 fits = entry.box == new.box
             else:
                 fits = entry.label == new.label or (is_corrected and overlap >= SAME_BOX)

@@ -128,20 +128,19 @@ class InventoryReader:
         return task in self.store.taught_tasks()
 
     @cached_property
+    def has_maps(self) -> bool:
+        """Whether a model maps damage, even if it has assessed none of these photos."""
+        return bool(self._sound_classes or self._area_labels) or self.is_taught("damage")
+
+    @cached_property
     def outlines_only_damage(self) -> bool:
-        """Whether it has maps, none of which says where a surface is sound."""
-        if self.store.note("damage vectors") or not (areas := self.store.queries.area_labels()):
-            return False
-        return not any(is_rejected or self.is_sound(label) for label, is_rejected in areas)
+        """Whether the runs made maps, none of which says where a surface is sound."""
+        has_sound = self._sound_classes or any(map(self.is_sound, self._area_labels))
+        return bool(self._area_labels) and not has_sound
 
     def is_sound(self, label: str) -> bool:
-        """Whether a damage `label` means a sound surface."""
-        return label in self._undamaged or is_undamaged_name(label)
-
-    def undamaged(self) -> set[str]:
-        """The damage labels that mean a sound surface."""
-        given = (self.store.note("damage vectors") or {}).get("undamaged", ())
-        return {*given, *(x.id for x in self.store.labels() if is_undamaged_name(x.id))}
+        """Whether a damage `label` means a surface on which no damage was found."""
+        return is_undamaged_name(label) or label in self._sound_classes
 
     def photo(self, name: str) -> SurveyPhoto:
         """The photo of this `name`. An unknown one is an error."""
@@ -240,7 +239,10 @@ class InventoryReader:
     def _build(self, digest: str) -> list[Entry]:
         queries = self.store.queries
         return build_entries(
-            queries.finding_entries(digest), self._events(digest), queries.frame_of(digest)
+            queries.finding_entries(digest),
+            self._events(digest),
+            queries.frame_of(digest),
+            self.is_sound,
         )
 
     def _events(self, digest: str, topic: str | None = None) -> list[Verdict | Completion]:
@@ -285,8 +287,14 @@ class InventoryReader:
         return chosen
 
     @cached_property
-    def _undamaged(self) -> set[str]:
-        return self.undamaged()
+    def _area_labels(self) -> dict[str, bool]:
+        return self.store.queries.area_labels()
+
+    @cached_property
+    def _sound_classes(self) -> set[str]:
+        """The labels that the models call no damage, or that they only ever reject."""
+        named = (self.store.note("damage vectors") or {}).get("undamaged", ())
+        return {*named, *(label for label, is_sound in self._area_labels.items() if is_sound)}
 
 
 @cache

@@ -11,13 +11,14 @@ from typing import Any
 from heritage_core import Kind, Term
 from heritage_core.files import FolderLevels, atomic_path
 from heritage_survey.advice.remarks import PictureRemarks
-from heritage_survey.inventory.condition import mapped_areas, rank_buildings
+from heritage_survey.inventory.areas import mapped_areas
+from heritage_survey.inventory.condition import condition_table
 from heritage_survey.inventory.entries import KEPT, SURE, Entry
 from heritage_survey.inventory.notices import notices_of
 from heritage_survey.inventory.reader import InventoryReader, SurveyPhoto
 from heritage_survey.report.options import render, words_in
 from heritage_survey.store.events import Decision
-from heritage_survey.store.outlines import entry_path
+from heritage_survey.store.outlines import cells_path, entry_path
 from heritage_survey.store.pictures import (
     NEAR_MISSES,
     box_key,
@@ -56,12 +57,16 @@ def _write(inventory: InventoryReader) -> Report:
         {"name": name, "reason": _translated(error, words["causes"])}
         for name, error in inventory.failed.items()
     ]
+    condition = condition_table(inventory)
     data = {
         "levels": FolderLevels(options.levels).names,
         "assessesDamage": inventory.assesses_damage,
-        "ranks": [
-            (x.building, x.rank) for x in rank_buildings(inventory, inventory.photos.values())
-        ],
+        "condition": {
+            "header": condition.header,
+            "rows": list(condition.rows.items()),
+            "shareColumns": list(condition.share_columns),
+            "note": condition.note,
+        },
         "failed": failed,
         "words": words,
         "nearMisses": NEAR_MISSES,
@@ -123,7 +128,7 @@ class _Rows:
         for buildings, wanted in ((self.report.sure, SURE), (self.report.kept, KEPT)):
             if statuses.intersection(wanted):
                 buildings.add(photo.building)
-        listed = [e for e in shown(entries) if not e.is_tile]
+        listed = [e for e in shown(entries) if not e.is_stroke]
         places = {e.object: row for row, e in enumerate(listed)}
         advice = PictureRemarks(self.inventory.store, photo.digest)
         findings = [
@@ -140,16 +145,23 @@ class _Rows:
             )
             for e in listed
         ]
+        mapped = mapped_areas(self.inventory, photo)
         areas = [
-            (f"{box_key(e.box)}:{e.was}", self._label(e), round(share, 5), is_damage)
-            for e, share, is_damage in mapped_areas(self.inventory, photo, entries)
+            (
+                x.entry and _area_key(x.entry),
+                self._label(x.entry) if x.entry and x.label else None,
+                round(x.share, 5),
+                x.is_damage,
+            )
+            for x in mapped
         ]
         # The run wrote the outlines of its own findings. A person's may be older, or their own.
         written = outlines_text(self.inventory.folder, photo.digest)
-        outlines = {}
+        marked = (area.entry for area in mapped if area.entry and area.entry.verdict)
+        outlines = {_area_key(e): cells_path(e.outline) for e in marked}
         for e in entries:
-            key = f"{box_key(e.box)}:{e.was}" if e.is_area else box_key(e.box)
-            if e.verdict and e.packed_mask and (e.is_area or f'"{key}"' not in written):
+            key = box_key(e.box)
+            if e.verdict and e.packed_mask and not e.is_area and f'"{key}"' not in written:
                 outlines[key] = entry_path(e, photo.frame)
         place = {"name": photo.name, "building": photo.building, "key": picture_key(photo.digest)}
         size = {"width": photo.width, "height": photo.height, "flaws": photo.flaws}
@@ -170,6 +182,11 @@ class _Rows:
 
     def _label(self, entry: Entry) -> int:
         return self._labels.setdefault((entry.label, entry.family, entry.kind), len(self._labels))
+
+
+def _area_key(entry: Entry) -> str:
+    """Return the key of an area's outline. Strokes can share a box and a label."""
+    return f"{box_key(entry.box)}:{entry.id if entry.is_stroke else entry.label}"
 
 
 def _translated(error: str, causes: dict[str, str]) -> str:

@@ -131,13 +131,13 @@ class ReviewApi(SurveyView):
         """Fine tiles that cover the photo side by side, each with its verdict if it has one."""
         photo = self.photo(key)
         tiling = tiling_of(self.store, photo)
-        said = {e.box: e for e in self.inventory.entries_of(photo.digest) if e.is_tile}
+        said = {e.box: e for e in self.inventory.entries_of(photo.digest) if e.is_stroke}
         boxes = (
             tiling.box(tile)
             for tile in tiling.tiles
             if tile.is_fine and not (tile.rows.start % 2 or tile.columns.start % 2)
         )
-        blanks = (self.inventory.blank(photo.digest, box, is_tile=True) for box in boxes)
+        blanks = (self.inventory.blank(photo.digest, box, is_stroke=True) for box in boxes)
         return [item_of(said.get(blank.box, blank)) for blank in blanks]
 
     def current(self, items: Sequence[Json]) -> list[Json]:

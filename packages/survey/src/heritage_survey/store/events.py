@@ -25,7 +25,7 @@ class Layer(StrEnum):
     ORNAMENT = "ornament"
     DAMAGE = "damage"
     STYLE = "style"
-    TILE = "tile"
+    STROKE = "tile"  # Ledgers have had this topic since damage was labelled in tiles.
 
 
 LAYERS: dict[str, Layer] = {
@@ -58,10 +58,11 @@ class Sighting:
         model: The name of the model that found it.
         parent: The `id` of the finding in which the model saw it.
         packed_mask: The bytes that `mask` unpacks.
-        was: The model's label, or None for a drawn box or a tile.
+        was: The model's label, or None for a drawn box or a stroke.
         id: A number that stays with it through verdicts, teaching and new models.
         is_area: Whether it is a stretch of surface, such as damage, whose box cannot be moved.
-        is_tile: Whether it is a damage tile, which is an example to learn from and no object.
+        is_stroke: Whether it was painted, as an example of a damage or of a sound surface. It is
+            no object. A dismissed one marks what is no surface. One with no mask fills its box.
         is_random: Whether it was randomly sampled for checking. Only those prove an error rate.
     """
 
@@ -79,7 +80,7 @@ class Sighting:
     was: str | None = None
     id: int = 0
     is_area: bool = field(default=False, repr=False)
-    is_tile: bool = field(default=False, repr=False)
+    is_stroke: bool = field(default=False, repr=False)
     is_random: bool = field(default=False, repr=False)
 
     @property
@@ -88,9 +89,14 @@ class Sighting:
         return Mask.from_bytes(self.packed_mask) if self.packed_mask else None
 
     @property
+    def outline(self) -> Mask:
+        """Its `mask`, or else one that fills its box."""
+        return self.mask or Mask.from_array(np.ones((1, 1), bool), self.box)
+
+    @property
     def layer(self) -> Layer:
         """The layer that a verdict on it speaks of."""
-        return Layer.TILE if self.is_tile else LAYERS[self.kind]
+        return Layer.STROKE if self.is_stroke else LAYERS[self.kind]
 
     def transformed(self, digest: str, matrix: Floats) -> Self:
         """Return it as it lies in the picture `digest`, to which `matrix` maps this picture."""
@@ -113,6 +119,8 @@ class Event(msgspec.Struct, kw_only=True, tag=str.lower, omit_defaults=True):
         checker: The name of the person.
         time: In ISO 8601, with its time zone.
         note: The person's remark.
+        seen: The ids of earlier events on the same matter that came from other copies. Whoever
+            makes the event gives these.
     """
 
     id: str = ""
@@ -121,31 +129,28 @@ class Event(msgspec.Struct, kw_only=True, tag=str.lower, omit_defaults=True):
     checker: str = ""
     time: str = ""
     note: str = ""
+    seen: tuple[str, ...] = ()
 
     @property
     def order(self) -> tuple[int, str]:
         """A sort key that is the same in every copy, and puts causes before their effects."""
         return self.step, self.id
 
+    @property
+    def remark(self) -> str:
+        """Who made it, on which day, and their note."""
+        return " · ".join(filter(None, (self.checker, self.time[:10], self.note)))
 
-class Verdict(Event):
-    """A person's word on a thing. It holds the whole `sighting`, so that no run can alter it.
-
-    `seen` has the ids of the earlier verdicts on that object which came from other copies.
-    """
-
-    sighting: Sighting
-    seen: tuple[str, ...] = ()
-
-    def overrules(self, other: "Verdict") -> bool:
-        """Whether it was given with knowledge of `other`."""
+    def overrules(self, other: "Event") -> bool:
+        """Whether it was made with knowledge of `other`."""
         is_same_copy = bool(self.copy) and self.copy == other.copy
         return other.id in self.seen or (is_same_copy and self.step > other.step)
 
-    @property
-    def remark(self) -> str:
-        """Who gave it, on which day, and their note."""
-        return " · ".join(filter(None, (self.checker, self.time[:10], self.note)))
+
+class Verdict(Event):
+    """A person's word on a thing. It holds the whole `sighting`, so that no run can alter it."""
+
+    sighting: Sighting
 
     @property
     def claim(self) -> str | None:
@@ -163,6 +168,19 @@ class Completion(Event):
     digest: str
     frame: Box
     is_complete: bool
+
+
+GRADES = ("good", "fair", "poor", "very_bad")
+
+
+class Grade(Event):
+    """A person's `grade` for a building's condition: one of `GRADES`, or "" for none.
+
+    `keys` has the digests of the building's pictures, and a hash of its name.
+    """
+
+    grade: str
+    keys: list[str]
 
 
 End: TypeAlias = tuple[str, int]
@@ -195,4 +213,4 @@ class Redo(Undo):
     """Puts back an action that was undone."""
 
 
-AnyEvent: TypeAlias = Verdict | Pin | Completion | Link | Edit | Undo | Redo
+AnyEvent: TypeAlias = Verdict | Pin | Completion | Grade | Link | Edit | Undo | Redo

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from heritage_survey.store.database import Database, SurveyError
-from heritage_survey.store.events import AnyEvent, Completion, Undo, Verdict
+from heritage_survey.store.events import AnyEvent, Completion, Grade, Undo, Verdict
 
 _DECODER = msgspec.json.Decoder(AnyEvent)
 
@@ -45,7 +45,10 @@ class Ledger:
         return self._db.version
 
     def events(self, digest: str, topic: str | None = None) -> list[Any]:
-        """Return in order the events in force on a picture, or for "" the links and edits."""
+        """Return in order the events in force on a picture, or on a `topic` of it.
+
+        In place of a `digest`, "" gives the links and edits, and "grades" the grades.
+        """
         rows = self._db.run(
             f"""SELECT body FROM {IN_FORCE} AND subject = ? AND topic = coalesce(?, topic)
                 ORDER BY step, id""",
@@ -81,9 +84,9 @@ class Ledger:
             self.insert(other.decode(body) for (body,) in rows)
 
     def decode(self, body: bytes) -> AnyEvent:
-        """Return the event that a row's `body` holds."""
+        """Return the event that a row's `body` holds. A verdict on a tile becomes a stroke."""
         try:
-            event: AnyEvent = _DECODER.decode(body)
+            event: AnyEvent = _DECODER.decode(body.replace(b',"is_tile":', b',"is_stroke":'))
         except msgspec.DecodeError as error:
             raise SurveyError(f"{self._db.path} holds a damaged event ({error})") from error
         return event
@@ -134,6 +137,8 @@ def _row(event: AnyEvent) -> tuple[object, ...]:
         topic = event.sighting.layer.value if topic == "verdict" else topic
     elif isinstance(event, Completion):
         subject = event.digest
+    elif isinstance(event, Grade):
+        subject = "grades"
     elif isinstance(event, Undo):
         subject = event.action
     action, body = event.id.partition(":")[0], msgspec.json.encode(event)

@@ -69,7 +69,7 @@ def _old_verdicts(db: Database, digest: str) -> list[Verdict]:
     for row in db.run("SELECT * FROM verdicts WHERE digest = ? ORDER BY step, rowid", digest):
         step, _, *box, layer, status, kind, label, family, was, is_random, number = row
         said = Sighting(digest, Box(*box), kind, label, family, status, was=was, id=number)
-        said.is_tile, said.is_random = layer == Layer.TILE, bool(is_random)
+        said.is_stroke, said.is_random = layer == Layer.STROKE, bool(is_random)
         under = [x for x in findings if x.id == number]
         for finding in under or [findings[n] for n in match_findings(findings, [said])]:
             said.model, said.is_area = finding.model, finding.is_area
@@ -85,7 +85,7 @@ def _old_verdicts(db: Database, digest: str) -> list[Verdict]:
             said.packed_mask = said.packed_mask or Queries(db).region_mask(digest, said.box)
         seen = tuple(x.id for x in verdicts if x.sighting.id == number)
         event_id = _event_id(step, len(verdicts), row)
-        verdicts.append(Verdict(said, seen, id=event_id, step=step))
+        verdicts.append(Verdict(said, seen=seen, id=event_id, step=step))
     return verdicts
 
 
@@ -121,7 +121,7 @@ def _number_as_exported(db: Database) -> None:
             latest[key] = Sighting(
                 digest, Box(*box), kind, was or label, None, "", id=next(spare_ids)
             )
-            latest[key].is_tile = layer == Layer.TILE
+            latest[key].is_stroke = layer == Layer.STROKE
         findings = Queries(db).finding_entries(digest)
         matches = match_findings(findings, list(latest.values()), any_label=True)
         ids = {said.id: findings[number].id for number, said in matches.items()}

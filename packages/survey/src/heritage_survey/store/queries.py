@@ -94,9 +94,11 @@ class Queries:
         query = f"SELECT label FROM {CURRENT} WHERE reason ISNULL UNION SELECT label FROM ledger"
         return [label for (label,) in self._db.run(query) if label]
 
-    def area_labels(self) -> list[tuple[str, bool]]:
-        """Return the label of each kind of area in the maps, and whether it is rejected."""
-        return self._db.run(f"SELECT DISTINCT label, reason NOTNULL FROM {CURRENT} WHERE is_area")
+    def area_labels(self) -> dict[str, bool]:
+        """Return the labels in the runs' maps, and whether each is always background."""
+        query = """SELECT label, min(reason IS 'background') FROM findings
+                   WHERE lesson = 0 AND is_area AND kind = 'damage' GROUP BY label"""
+        return dict(self._db.run(query))
 
     def successors(self) -> dict[str, str]:
         """Return the picture that replaced each stranded one, or "" if that is to be forgotten."""

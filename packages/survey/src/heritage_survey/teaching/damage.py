@@ -48,7 +48,7 @@ def teach_damage(context: TeachingContext, verdicts: Sequence[Entry]) -> Teachin
         judged,
         list(_pseudo_labels(context, recipe.get("classes"), known)),
         list(known.values()),
-        inventory.undamaged(),
+        [label for label in known if inventory.is_sound(label)],
         partial(context.encoder, "damage"),
     )
     has_tiles = store.digests("tiles")
@@ -80,7 +80,7 @@ def _labelled_tiles(
     boxes = [tiling.box(tiling.tiles[number]) for number in fine]
     for entry in (entry for entry in entries if entry.verdict):
         is_dismissed = entry.status == Decision.DISMISSED
-        if entry.layer is Layer.TILE and (is_dismissed or entry.label in known):
+        if entry.layer is Layer.STROKE and (is_dismissed or entry.label in known):
             best = fine[box_iou([entry.box], boxes).argmax()]
             yield best, _DISMISSED if is_dismissed else entry.label
         elif entry.kind == Kind.DAMAGE and not is_dismissed and entry.label in known:

@@ -25,7 +25,7 @@ from heritage_survey.teaching.motifs import teach_motifs
 from heritage_survey.teaching.relabelling import relabel_survey
 from heritage_survey.teaching.taught_heads import load_taught_heads
 
-TASKS = {"motif": (Layer.ORNAMENT,), "damage": (Layer.DAMAGE, Layer.TILE)}
+TASKS = {"motif": (Layer.ORNAMENT,), "damage": (Layer.DAMAGE, Layer.STROKE)}
 TOPICS = {
     "motif": (*TASKS["motif"], "completion", "undo", "redo"),
     "damage": (*TASKS["damage"], "undo", "redo"),

@@ -3,7 +3,7 @@
 const byId = (id) => document.getElementById(id);
 
 function make(tag, attributes = {}, children = []) {
-  const node = ["svg", "path", "image", "rect", "title"].includes(tag)
+  const node = ["svg", "g", "path", "image", "rect", "title"].includes(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {

@@ -4,6 +4,7 @@ const read = (id) => JSON.parse(document.getElementById(id).textContent);
 const data = { ...read("data"), photos: read("photos"), labels: read("labels"), remarks: read("remarks") };
 const say = (key, ...values) => fillIn(data.words[key], values);
 const KINDS = ["motif", "component", "damage", "style"];
+const NOTHING_FOUND = { name: say("nothingFound"), kind: "damage", order: Infinity };
 
 for (const label of data.labels) label.familyName ||= say("noFamily");
 data.photos.sort((a, b) => naturally(a.name, b.name));
@@ -14,7 +15,7 @@ for (const photo of data.photos) {
     { photo, number, key, label: data.labels[label], score, status, reason, parent, hasCrop, remarks: data.remarks[remarks], object }
   ));
   photo.areas = photo.areas.map(([key, label, share, isDamage]) => (
-    { key, label: data.labels[label], share, isDamage }
+    { key, label: data.labels[label] ?? NOTHING_FOUND, share, isDamage }
   ));
 }
 

@@ -36,6 +36,7 @@ function openViewer(photo, chosen = null) {
     path.classList.toggle("chosen", finding === chosen);
     path.addEventListener("click", () => choose(finding, true));
   }));
+  if (state.view === "condition") byId("viewer-photo").querySelector("image").after(mapOf(photo));
   if (!byId("viewer").open) {
     history.pushState("viewer", "");
     byId("viewer").showModal();

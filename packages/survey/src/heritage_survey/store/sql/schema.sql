@@ -78,7 +78,8 @@ CREATE TABLE advice (
 CREATE INDEX advice_by_photo ON advice (digest);
 
 -- People's work. The body is an event of store/events.py as JSON, and the other columns are for
--- looking it up. The subject is a picture's digest, the action that an undo is about, or ''.
+-- looking it up. The subject is a picture's digest, the action that an undo is about,
+-- 'grades', or ''.
 CREATE TABLE ledger (
     row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, action TEXT NOT NULL, step INTEGER NOT NULL,
     checker TEXT NOT NULL, topic TEXT NOT NULL, subject TEXT NOT NULL, label TEXT, body BLOB NOT NULL
