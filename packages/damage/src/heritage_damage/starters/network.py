@@ -1,5 +1,12 @@
-"""A small U-Net that outlines fine damage from the pixels alone, with no backbone."""
+"""The crack starter's network, its shipped weights, and the thresholding of its output."""
 
+from importlib.resources import files
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -7,15 +14,17 @@ _ENCODER_WIDTHS = 64, 64, 128, 256, 64
 _DECODER_WIDTHS = 16, 32, 48, 64, 64
 """Channels at strides of 2, 4, 8, 16 and 32 pixels."""
 
+_FAINT, _CONFIDENT, _MIN_CONFIDENT_PIXELS = 0.3, 0.9, 20
 
-class PixelNetwork(nn.Module):
-    """Gives each pixel of a picture `outputs` logits, for about 35 GFLOP a megapixel.
+
+class CrackNetwork(nn.Module):
+    """A small U-Net that gives each pixel a crack logit, for 34 GFLOP a megapixel.
 
     The encoder is ResNet-18's stem and the first block of its first three stages, so it can start
     from ImageNet's weights. One narrow block more adds context.
     """
 
-    def __init__(self, outputs: int = 1) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
             [
@@ -27,26 +36,43 @@ class PixelNetwork(nn.Module):
         self.lateral = nn.ModuleList(map(_convolution, _ENCODER_WIDTHS, _DECODER_WIDTHS))
         self.narrow = nn.ModuleList(map(_convolution, _DECODER_WIDTHS[1:], _DECODER_WIDTHS))
         self.smooth = nn.ModuleList(_convolution(n, n, 3) for n in _DECODER_WIDTHS[:-1])
-        self.out = nn.Conv2d(_DECODER_WIDTHS[0], outputs * 4, 3, padding=1)
+        self.out = nn.Conv2d(_DECODER_WIDTHS[0], 4, 3, padding=1)
 
-    def features(self, pixels: Tensor) -> list[Tensor]:
-        """Return the decoder's feature maps, at strides of 2, 4, 8, 16 and 32.
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Run on `pixels` from 0 to 1, N × 3 × height × width, with even sides.
 
-        `pixels` is N × 3 × height × width, from 0 to 1, with even sides.
+        Returns:
+            The logits, N × 1 × height × width, and the last hidden layer, which has 16 channels
+            and half the height and width.
         """
         x, skips = (pixels - 0.45) / 0.225, []
         for stage, lateral in zip(self.encoder, self.lateral, strict=True):
             x = stage(x)
             skips.append(lateral(x))
-        maps = [skips.pop().relu()]
+        x = skips.pop().relu()
         for level, skip in reversed(list(enumerate(skips))):
-            coarse = functional.interpolate(self.narrow[level](maps[0]), skip.shape[2:])
-            maps.insert(0, self.smooth[level]((skip + coarse).relu_()).relu_())
-        return maps
+            coarse = functional.interpolate(self.narrow[level](x), skip.shape[2:])
+            x = self.smooth[level]((skip + coarse).relu_()).relu_()
+        return functional.pixel_shuffle(self.out(x), 2), x
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        """Return N × outputs × height × width logits, for `pixels` as `features` takes them."""
-        return functional.pixel_shuffle(self.out(self.features(pixels)[0]), 2)
+
+def load_crack_network() -> CrackNetwork:
+    """Return the network with its shipped weights, on the CPU and in evaluation mode."""
+    weights = safetensors.torch.load((files(__package__) / "cracks.safetensors").read_bytes())
+    with torch.device("meta"):
+        network = CrackNetwork()
+    network.load_state_dict(weights, assign=True)
+    return network.float().to(memory_format=torch.channels_last).eval()
+
+
+def clean(probabilities: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Threshold a photo's crack `probabilities`, height × width, with hysteresis.
+
+    A connected piece is kept, with its faint parts, only if enough of its pixels are confident.
+    """
+    pieces, count = ndimage.label(probabilities > _FAINT, np.ones((3, 3)))
+    confident = np.bincount(pieces[probabilities > _CONFIDENT], minlength=count + 1)
+    return np.asarray((confident >= _MIN_CONFIDENT_PIXELS)[pieces])
 
 
 class _ResidualBlock(nn.Module):
