@@ -9,9 +9,11 @@ import torch
 import transformers
 from PIL import Image
 from safetensors.torch import load_file
+from transformers import BitImageProcessor, SiglipImageProcessor
 
 from heritage_core import ModelError, SettingsError
 from heritage_encoders import EncoderLoader, ModuleEncoder, check_encoder, load_encoder
+from heritage_encoders.runtime import NETWORKS
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = SMALL | {"image_size": 32, "patch_size": 8, "intermediate_size": 16}
@@ -107,12 +109,75 @@ def test_pictures_are_prepared_as_the_models_processor_prepares_them(name, pictu
         assert encoder.preprocessing.mean == (0.48145466, 0.4578275, 0.40821073)
 
 
+def prepared(encoder, picture):
+    resized = torch.tensor(encoder.preprocessing.resize(picture)).permute(2, 0, 1) / 255
+    return encoder.normalise(resized[None])
+
+
+def assert_prepared_as_by_its_processor(encoder, picture):
+    """Within two grey levels, as torchvision's resizing rounds otherwise than Pillow's."""
+    processor = transformers.AutoImageProcessor.from_pretrained(encoder.folder)
+    if getattr(processor, "do_center_crop", False):  # We keep the edges.
+        processor.do_center_crop, processor.size = False, processor.crop_size
+    if encoder.name == NETWORKS["siglip2-base"].repository:  # As the starters were trained.
+        processor.resample = Image.Resampling.BICUBIC
+    theirs = processor([Image.fromarray(picture)], return_tensors="pt").pixel_values
+    two_levels = 2.01 / 255 / min(encoder.preprocessing.std)
+    torch.testing.assert_close(prepared(encoder, picture), theirs, atol=two_levels, rtol=0)
+
+
+@pytest.mark.parametrize("resample", [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC])
+def test_the_files_that_we_read_ourselves_are_read_as_transformers_reads_them(
+    resample, weights, pictures, tmp_path
+):
+    steps = {"image_mean": [0.3, 0.4, 0.5], "image_std": [0.2, 0.3, 0.4], "resample": resample}
+    crop = {"height": 28, "width": 28}
+    for name, like, processor in (
+        ("facebook/dinov2-large", "dinov2-small", BitImageProcessor(crop_size=crop, **steps)),
+        ("google/siglip2-large", "siglip-base", SiglipImageProcessor(size=SQUARE, **steps)),
+    ):
+        processor.save_pretrained(folder := shutil.copytree(weights[like], tmp_path / like))
+        assert_prepared_as_by_its_processor(load_encoder(name, weights=folder), pictures[4])
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize(
+    "name", ["dinov2-small", "dinov2-base", "siglip-base", "siglip2-base", "vit"]
+)
+def test_each_named_model_is_prepared_as_its_own_processor_prepares_it(name, pictures):
+    assert_prepared_as_by_its_processor(load_encoder(name), pictures[4])
+
+
+def test_a_naflex_model_embeds_a_square_as_its_library_does(pictures, tmp_path):
+    small = SMALL | {"intermediate_size": 16}
+    config = transformers.Siglip2Config(text_config=small | {"vocab_size": 9}, vision_config=small)
+    network = transformers.Siglip2Model(config).eval()
+    processor = transformers.Siglip2ImageProcessor(max_num_patches=9)
+    for part in (network, processor):
+        part.save_pretrained(tmp_path)
+    pictures = [np.array(Image.fromarray(picture).resize((48, 48))) for picture in pictures]
+    expected = network.get_image_features(**processor(pictures, return_tensors="pt")).pooler_output
+    name, saved = "google/siglip2-base-patch16-naflex", tmp_path / "saved"
+    load_encoder(name, weights=tmp_path).save(saved)
+    assert not any("text_model" in key for key in load_file(saved / "model.safetensors"))
+    for folder in (tmp_path, saved):
+        vectors = load_encoder(name, weights=folder, **EXACT).embed(pictures)
+        assert vectors == pytest.approx(expected.detach().numpy(), abs=1e-4)
+
+
+def test_another_model_that_takes_no_whole_picture_is_refused(tmp_path):
+    hub_folder(convolutional()[0], tmp_path)
+    transformers.Qwen2VLImageProcessor().save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match="takes patches or tiles"):
+        load_encoder("someone/model", weights=tmp_path)
+
+
 def test_a_timm_model_is_prepared_as_timm_prepares_it(weights, pictures):
     encoder = load_encoder("resnet18", weights=weights["resnet18"], **EXACT)
     config = timm.data.resolve_model_data_config(encoder.new_network())
     transform = timm.data.create_transform(**config | {"crop_pct": 1.0, "crop_mode": "squash"})
-    resized = torch.tensor(encoder.preprocessing.resize(pictures[4])).permute(2, 0, 1) / 255
-    torch.testing.assert_close(encoder.normalise(resized), transform(Image.fromarray(pictures[4])))
+    theirs = transform(Image.fromarray(pictures[4]))
+    torch.testing.assert_close(prepared(encoder, pictures[4])[0], theirs)
 
 
 @pytest.mark.parametrize("form", ["shards", "bin"])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import weakref
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,15 +71,41 @@ class CardOnlyTrainer(Trainer):
         )
 
 
-@pytest.mark.parametrize("names_buildings", [False, True])
-def test_without_buildings_nothing_is_claimed_of_new_buildings(names_buildings, tmp_path):
+@pytest.fixture
+def data(tmp_path):
     random = np.random.default_rng(0)
     for label in LABELS:
         (folder := tmp_path / "data" / label.id).mkdir(parents=True)
         for number in range(4):
             picture = Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8))
             picture.save(folder / f"{number}.png")
-    data = load_dataset(tmp_path / "data")
+    return load_dataset(tmp_path / "data")
+
+
+def test_checkpoints_are_unmapped_before_they_are_deleted(data, tmp_path):
+    """Windows cannot delete a file that is mapped."""
+    existed = []
+
+    class MappingTrainer(CardOnlyTrainer):
+        def plan(self, data, settings):
+            _, fit = super().plan(data, settings)
+
+            def fit_and_map(folder):
+                mapped = np.memmap(path := folder / "checkpoint", mode="w+", shape=8)
+                weakref.finalize(mapped, lambda: existed.append(path.exists()))
+                network = [mapped]
+                network.append(network)  # Real networks have reference cycles too.
+                trained = fit(folder)
+                return replace(trained, save=lambda *where: network and trained.save(*where))
+
+            return None, fit_and_map
+
+    MappingTrainer(data).train(tmp_path / "model", Settings())
+    assert existed == [True]
+
+
+@pytest.mark.parametrize("names_buildings", [False, True])
+def test_without_buildings_nothing_is_claimed_of_new_buildings(names_buildings, data, tmp_path):
     if names_buildings:
         samples = (replace(x, columns={"building": x.path.stem}) for x in data)
         data = replace(data, samples=tuple(samples))

@@ -104,7 +104,12 @@ def test_a_model_on_local_encoders_holds_them(make_crops, tiny_weights, tmp_path
     crops = make_crops(tmp_path / "crops", {"lotus": (RED, 3), "bat": (BLUE, 3)})
     run = train_motifs(crops, tmp_path / "model", SMALL, weights=tiny_weights)
     monkeypatch.delenv("HERITAGE_WEIGHTS")
-    assert MotifRecognizer.load(run.model).dense.features.dino.folder.is_relative_to(run.model)
+    model = MotifRecognizer.load(run.model)
+    assert model.dense.features.dino.folder.is_relative_to(run.model)
+    assert model.dense.features.encoder.parts == model.classifier.encoder.parts
+    assert len(list(run.model.rglob("model.safetensors"))) == 2
+    assert not list(run.model.rglob("tokenizer.json"))
+    assert model.predict(np.full((48, 48, 3), RED, np.uint8)).label == "lotus"
 
 
 def test_the_starter_is_a_finder_with_a_least_score(boxes):

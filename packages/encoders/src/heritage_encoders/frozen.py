@@ -65,6 +65,8 @@ class FrozenEncoder(ABC):
 
     files: tuple[str, ...] = ("config.json", WEIGHTS_NAME)
     """The files that a saved copy holds. On an instance, the files that were found in `folder`."""
+    text_files: ClassVar[tuple[str, ...]] = ()
+    """The files that only embedding text needs. A saved copy leaves them out."""
     can_be_tuned: ClassVar[bool] = False
     default_repository: ClassVar[str]
 

@@ -21,6 +21,7 @@ from heritage_encoders.custom import (
 from heritage_encoders.frozen import FrozenEncoder
 from heritage_encoders.joined import JoinedEncoder
 from heritage_encoders.networks.dinov2 import Dinov2Encoder
+from heritage_encoders.networks.naflex import NaFlexEncoder
 from heritage_encoders.networks.off_hub import OffHubEncoder
 from heritage_encoders.networks.siglip import SiglipEncoder
 from heritage_encoders.networks.timm_models import OtherTimmEncoder, TimmEncoder
@@ -229,7 +230,7 @@ class EncoderLoader:
                 raise SettingsError(
                     f"{repository} is not on the Hub; carry its file, for --encoder-weights"
                 )
-            files = encoder_class.files
+            files = (*encoder_class.files, *encoder_class.text_files)
             if repository not in _REPOSITORIES.values():
                 _, files = fetch_any_format(repository, files, None)
             places.append(carry_weights(repository, files, folder))
@@ -282,7 +283,7 @@ def _encoder_class(repository: str, weights: PathLike | None) -> type[FrozenEnco
     if repository == StoredModule.default_repository:
         return StoredModule
     for prefix, encoder_class in _CLASS_BY_PREFIX.items():
-        if repository.startswith(prefix):
+        if repository.startswith(prefix) and not repository.endswith("-naflex"):
             return encoder_class
     path = fetch_weights(repository, ["config.json"], weights) / "config.json"
     try:
@@ -291,6 +292,8 @@ def _encoder_class(repository: str, weights: PathLike | None) -> type[FrozenEnco
         raise ModelError(f"{path} is damaged; fetch it again") from error
     if "pretrained_cfg" in config:
         return OtherTimmEncoder
+    if config.get("model_type") in ("siglip2", "siglip2_vision_model"):
+        return NaFlexEncoder  # SigLIP 2's models of one size have SigLIP's type.
     from transformers import CONFIG_MAPPING
 
     if "vocab_size" in config and not re.search("image|vision|visual|patch", str(config)):

@@ -46,7 +46,7 @@ class MotifModel:
         """Write the model in `folder`, which must be empty.
 
         An adapted starter only names its encoders, unless they came from the user's own folders.
-        Any other model holds a copy of its encoders.
+        Any other model holds one copy of its encoders, however many of its parts use them.
         """
         parts: dict[Part, Any] = {}
         for name, branch in self.branches.items():
@@ -67,6 +67,11 @@ class MotifModel:
                 if isinstance(content, JoinedEncoder) and content.parts == encoder.parts:
                     is_local = any(network.is_local_copy for network in encoder.parts)
                     parts[part] = content if is_local else _NamedEncoder(encoder)
+        if motifs := self.branches.get("motifs"):
+            for part in map(_encoder, ("components", "dense")):
+                content = parts.get(part)
+                if isinstance(content, JoinedEncoder) and content.parts == motifs.encoder.parts:
+                    parts[part] = _MotifsEncoder()
         card = replace(self.card, preprocessing={"recognizer": asdict(self.settings)})
         ModelFolder.write(folder, card, parts)
 
@@ -77,8 +82,11 @@ class MotifModel:
             names = [name for name in ("motifs", "components") if _encoder(name) in model]
             named = cache(lambda recipes: loader.reopen(json.loads(recipes)))
 
+            @cache
             def open_encoder(name: str) -> JoinedEncoder:
                 recipes = model.details(_encoder(name))
+                if name != "motifs" and recipes == "motifs":
+                    return open_encoder("motifs")
                 if recipes and "sha256" in recipes[0]:
                     return named(json.dumps(recipes))
                 return model.encoder(_encoder(name), loader)
@@ -110,6 +118,14 @@ class _NamedEncoder:
                 recipe_of(self.encoder)["encoders"], self.encoder.parts, strict=True
             )
         ]
+
+
+class _MotifsEncoder:
+    """Stands for the encoder of the "motifs" branch, in place of a second copy of it."""
+
+    def save(self, _folder: Path) -> str:
+        """Return that branch's name. No file is written."""
+        return "motifs"
 
 
 def _encoder(branch: str) -> Part:

@@ -62,7 +62,8 @@ class Dinov2Encoder(VitEncoder):
         """Read the processor's file, which is quicker than importing transformers."""
         config = self._config("preprocessor_config.json")
         mean, std = tuple(config["image_mean"]), tuple(config["image_std"])
-        return Preprocessing(config["crop_size"]["height"], mean, std)
+        resample = Image.Resampling(config.get("resample", Image.Resampling.BICUBIC))
+        return Preprocessing(config["crop_size"]["height"], mean, std, resample)
 
     def _build(self) -> Any:
         """Load DINOv2, with register tokens if its configuration has them."""

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from heritage_core import Photo, PhotoSource, Pixels, SettingsError, load_photo
+from heritage_core import ModelError, Photo, PhotoSource, Pixels, SettingsError, load_photo
 from heritage_core.files import cache_key
 from heritage_core.photos import PathLike
 from heritage_encoders.frozen import FrozenEncoder
 from heritage_encoders.networks.transformers_models import load_pretrained
 from heritage_encoders.preprocessing import Preprocessing
 from heritage_encoders.protocols import Vectors
+from heritage_encoders.runtime.image_towers import TEXT_TOWER, fetch_image_tower
+from heritage_encoders.runtime.threads import LOADING
 from heritage_encoders.runtime.weights import (
     WEIGHTS_NAME,
     fetch_weights,
@@ -32,10 +34,12 @@ if TYPE_CHECKING:
 class SiglipEncoder(FrozenEncoder):
     """SigLIP or SigLIP 2 as a `FrozenEncoder`, for words as well as pictures.
 
-    Its text tower reads English, and only the first 64 tokens.
+    Its text tower reads English, and only the first 64 tokens. That of "siglip2-base" is
+    downloaded when it is first needed.
     """
 
-    files = (*FrozenEncoder.files, "preprocessor_config.json", "tokenizer.json")
+    files = (*FrozenEncoder.files, "preprocessor_config.json")
+    text_files = ("tokenizer.json",)
     default_repository = "google/siglip-base-patch16-224"
     _known_texts: Mapping[str, NDArray[Any]] = MappingProxyType({})
 
@@ -113,7 +117,8 @@ class SiglipEncoder(FrozenEncoder):
         import torch
         from transformers import SiglipTextModel
 
-        network = self._network("text", lambda: load_pretrained(SiglipTextModel, self.folder))
+        folder = self._text_folder
+        network = self._network("text", lambda: load_pretrained(SiglipTextModel, folder))
         encodings = self._tokenizer.encode_batch([text.lower() for text in texts])
         for text, encoding in zip(texts, encodings, strict=True):
             if set(encoding.tokens) <= {"▁", "<unk>", "</s>", "<eos>", "<pad>"}:
@@ -122,6 +127,23 @@ class SiglipEncoder(FrozenEncoder):
         with self._precision():
             vectors: Tensor = network(input_ids=ids).pooler_output
         return vectors
+
+    @cached_property
+    def _text_folder(self) -> Path:
+        """The folder whose weights have the text tower, which is downloaded now if need be."""
+        from safetensors import safe_open
+
+        with self._reading(), safe_open(self.folder / WEIGHTS_NAME, "pt") as file:
+            has_tower = any(name.startswith(TEXT_TOWER) for name in file.offset_keys())
+        if has_tower and set(self.text_files) <= set(self.files):
+            return self.folder
+        if self.is_local_copy:
+            raise ModelError(
+                f"{self.folder} lacks the text tower or tokenizer.json, so it cannot read words; "
+                f"give a whole copy of {self.name}"
+            )
+        with LOADING:
+            return fetch_weights(self.name, self.files)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -139,7 +161,12 @@ class SiglipEncoder(FrozenEncoder):
 
     def _fetch(self, weights: PathLike | None) -> tuple[Path, tuple[str, ...]]:
         """Accept only one safetensors file, from which single tensors can be read."""
-        return fetch_weights(self.name, self.files, weights), self.files
+        files = (*self.files, *self.text_files)
+        if weights is None:
+            return fetch_image_tower(self.name, files) or fetch_weights(self.name, files), files
+        if not all(Path(weights, name).is_file() for name in self.text_files):
+            files = self.files  # It is a model's own copy, which reads no words.
+        return fetch_weights(self.name, files, weights), files
 
     def _read_preprocessing(self) -> Preprocessing:
         """Read the processor's file, which is quicker than importing transformers."""
@@ -169,7 +196,7 @@ class SiglipEncoder(FrozenEncoder):
         from safetensors.torch import save_file
 
         with self._reading(), safe_open(self.folder / WEIGHTS_NAME, "pt") as file:
-            names = [name for name in file.offset_keys() if not name.startswith("text_model.")]
+            names = [name for name in file.offset_keys() if not name.startswith(TEXT_TOWER)]
             tensors = {name: file.get_tensor(name) for name in names}
         save_file(tensors, folder / WEIGHTS_NAME, {"format": "pt"})
 

@@ -53,6 +53,11 @@ class TransformersEncoder(FrozenEncoder):
         processor = self._processor
         pictures = [Image.new("RGB", (224, 224), colour) for colour in ("black", "white")]
         batch = processor(pictures, return_tensors="pt").pixel_values.double()
+        if batch.shape[:2] != (2, 3) or batch.ndim != 4:
+            raise ModelError(
+                f"{self.name} takes patches or tiles, not one whole picture, and is not supported; "
+                "choose another encoder"
+            )
         height, width = batch.shape[-2:]
         centres = batch[..., height // 2, width // 2]
         black, white = (centres.flip(1) if self._takes_bgr else centres).numpy()

@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,6 +26,8 @@ WEIGHTS_NAME = "model.safetensors"
 WEIGHTS_OPTION = "--encoder-weights (in Python, weights=)"
 WEIGHTS_VARIABLE = "HERITAGE_WEIGHTS"
 """It names a folder that `carry_weights` filled, which is tried before the Hub."""
+IMAGE_TOWERS = "image-towers"
+"""The folder beside a cached repository's snapshots in which its image tower is kept."""
 
 _SHARD_INDEX = "model.safetensors.index.json"
 # timm and transformers read the last with torch's `weights_only`, which runs no code.
@@ -38,6 +41,9 @@ class Network:
     Attributes:
         repository: Its name on the Hugging Face Hub or, with a `url`, its name in model folders.
         revision: The commit that is downloaded. None follows the main branch.
+        sha256: The digest of that commit's `model.safetensors`.
+        image_tower_sha256: The digest of what `fetch_image_tower` makes of that file. With it, the
+            text tower is downloaded only when a text is embedded.
         url: A checkpoint outside the Hub, whose name ends in the start of its SHA-256.
         megabytes: That checkpoint's size.
         preprocessing: That checkpoint's size, mean, std and resample. Hub models carry their own.
@@ -47,6 +53,8 @@ class Network:
 
     repository: str
     revision: str | None = None
+    sha256: str | None = None
+    image_tower_sha256: str | None = None
     url: str | None = None
     megabytes: float | None = None
     preprocessing: dict[str, Any] = field(default_factory=dict)
@@ -88,21 +96,36 @@ def fetch_weights(
     Files that are already on this machine open no connection. Otherwise their size is logged, and
     then they are downloaded. `option` is how an error tells the user to give a local folder.
     """
-    if folder := _find_on_disk(repository, files, local):
+    if folder := find_on_disk(repository, files, local):
         return folder
     if local is not None:
         missing = ", ".join(name for name in files if not Path(local, name).is_file())
         raise ModelError(f"{local} lacks {missing}; give a folder with the files of {repository}")
-    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub import hf_hub_download
 
     revision = _revision(repository)
-    # The client would describe this machine's software in its requests.
-    telemetry, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
-    try:
+    with using_hub(repository, files, option):
         plan = [hf_hub_download(repository, f, revision=revision, dry_run=True) for f in files]
         size = sum(file.file_size or 0 for file in plan if file.will_download)
         logger.warning("Downloading %s (%.0f MB), once.", repository, size / 1e6)
         paths = [hf_hub_download(repository, name, revision=revision) for name in files]
+    return Path(paths[0]).parent
+
+
+@contextmanager
+def using_hub(
+    repository: str, files: Sequence[str], option: str = WEIGHTS_OPTION
+) -> Iterator[None]:
+    """Download a `repository`'s `files` with no telemetry, and turn a failure into a `ModelError`.
+
+    `option` is how the error tells the user to give a local folder.
+    """
+    from huggingface_hub import constants
+
+    # The client would describe this machine's software in its requests.
+    telemetry, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
+    try:
+        yield
     except Exception as error:  # The client raises its own, its HTTP library's and OS errors.
         cause = first_line(error).partition(". ")[0]
         raise ModelError(
@@ -111,7 +134,6 @@ def fetch_weights(
         ) from error
     finally:
         constants.HF_HUB_DISABLE_TELEMETRY = telemetry
-    return Path(paths[0]).parent
 
 
 def fetch_any_format(
@@ -123,7 +145,7 @@ def fetch_any_format(
     of the files that were found.
     """
     layouts = [tuple(x if name == WEIGHTS_NAME else name for name in files) for x in _FORMATS]
-    on_disk = [names for names in layouts if _find_on_disk(repository, names, local)]
+    on_disk = [names for names in layouts if find_on_disk(repository, names, local)]
     errors = []
     # Every network in our table is published as one safetensors file.
     for names in on_disk or (layouts[:1] if find_network(repository) else layouts):
@@ -156,14 +178,20 @@ def weights_digest(path: Path) -> str:
     """The SHA-256 of the file at `path`. A large file in the Hub's cache is not read for it.
 
     That cache links each file to a blob named by its SHA-256. With Xet, the blob is itself a link
-    to a file with another name, so only one link is followed.
+    to a file with another name, so only one link is followed. Where it has no links, as on Windows,
+    `NETWORKS` has the digest. An image tower has that of the file that it was cut from, so that
+    fingerprints do not depend on which of the two a machine holds.
     """
+    if path.name == WEIGHTS_NAME and path.parent.parent.name in ("snapshots", IMAGE_TOWERS):
+        for row in NETWORKS.values():
+            if row.sha256 and row.revision == path.parent.name:
+                return row.sha256
     blob = path.readlink() if path.is_symlink() else path
     is_named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
     return blob.name if is_named else file_digest(path)
 
 
-def _find_on_disk(repository: str, files: Sequence[str], local: PathLike | None) -> Path | None:
+def find_on_disk(repository: str, files: Sequence[str], local: PathLike | None) -> Path | None:
     """The folder with all the `files`: `local` if given, or a carried copy, or the Hub's cache."""
     folder = local
     if local is None and (carried := os.environ.get(WEIGHTS_VARIABLE)):

@@ -1,5 +1,6 @@
 """From a dataset to a model folder, or to several and a table: the steps that all tasks share."""
 
+import gc
 import logging
 import os
 import re
@@ -246,4 +247,8 @@ class Trainer(ABC, Generic[Recipe, Result]):
             with atomic_folder(output, overwrite=self.options.overwrite) as draft:
                 trained.save(card, draft)
                 report.save(draft)
-        return summary, trained.diagnoses
+            diagnoses = trained.diagnoses
+            # The model may have mapped a checkpoint, and Windows cannot delete a mapped file.
+            del trained
+            gc.collect()
+        return summary, diagnoses
