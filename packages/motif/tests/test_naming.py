@@ -67,7 +67,7 @@ def test_a_crop_renames_the_regions_that_overlap_it_and_no_others():
     asked = []
 
     def classify(rows):
-        asked.append(rows)
+        asked.append(rows.tolist())
         return np.array([[0, 9]] * len(rows), np.float32)
 
     named = name_motifs(logits, boxes, classify, 0.6, 1).sigmoid()
@@ -80,7 +80,11 @@ def test_a_crop_renames_the_regions_that_overlap_it_and_no_others():
 def test_a_label_with_no_examples_stands_only_where_a_crop_bears_it_out():
     boxes = torch.tensor([[0.0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]])
     logits, by_crop = torch.tensor([[0.9], [0.8], [0.6]]).logit(), np.float32([[0.7], [0.01], [1]])
-    scores = verify_by_crops(logits, boxes, by_crop.__getitem__, 2).sigmoid()[:, 0].tolist()
+    scores = (
+        verify_by_crops(logits, boxes, torch.tensor(by_crop).__getitem__, 2)
+        .sigmoid()[:, 0]
+        .tolist()
+    )
     assert scores[0] == pytest.approx(0.9)
     assert max(scores[1:]) < 0.4
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 __all__ = ["Arrays", "Floats", "Record", "prefixed", "under", "unit_vectors"]
@@ -14,10 +15,15 @@ Record: TypeAlias = tuple[dict[str, Any], Arrays]
 """A small model, as JSON values and arrays."""
 
 
-def unit_vectors(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
-    """Scale `vectors`, ... × width, to a length of 1. One of all zeros stays so."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
+def unit_vectors(vectors: Any) -> NDArray[np.float32]:
+    """Scale `vectors`, ... × width, to a length of 1. One of all zeros stays so.
+
+    It follows the array API, so a torch tensor gives a tensor, which an export can trace.
+    """
+    xp = array_namespace(vectors)
+    lengths = xp.linalg.vector_norm(vectors, axis=-1, keepdims=True)
+    units: NDArray[np.float32] = xp.asarray(vectors / lengths.clip(min=1e-9), dtype=xp.float32)
+    return units
 
 
 def prefixed(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:

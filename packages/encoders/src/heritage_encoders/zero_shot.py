@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from heritage_core import Label, PhotoSource, SettingsError, Taxonomy
@@ -68,24 +70,30 @@ class ZeroShotClassifier:
         """Probabilities, len(crops) × len(labels)."""
         return self.classify_vectors(self.encoder.embed(crops))
 
-    def classify_vectors(self, vectors: Vectors) -> NDArray[np.float32]:
-        """Probabilities from the `vectors` that the encoder made of some pictures."""
+    def classify_vectors(self, vectors: Any) -> NDArray[np.float32]:
+        """Probabilities from the `vectors` that the encoder made of some pictures.
+
+        It follows the array API, so a torch tensor gives a tensor, which an export can trace.
+        """
+        xp = array_namespace(vectors)
         scale, counts = self.encoder.logit_scale, np.array([len(texts) for texts in self._texts])
-        words, examples = np.split(self.text_vectors, [counts.sum()])
+        words, examples = np.split(np.asarray(self.text_vectors, np.float32), [counts.sum()])
         units = unit_vectors(vectors)
-        logits = np.logaddexp.reduceat(scale * units @ words.T, counts.cumsum() - counts, axis=1)
-        logits -= np.log(counts)
+        by_text = scale * units @ xp.asarray(words.T)
+        peak = xp.max(by_text, axis=1, keepdims=True)
+        averaging = np.repeat(np.diag(1 / counts), counts, axis=0).astype(np.float32)
+        logits = peak + xp.log((xp.exp(by_text - peak) @ xp.asarray(averaging)).clip(min=1e-37))
         example_labels = np.repeat(range(len(self.labels)), [len(x.examples) for x in self.labels])
-        for label in np.unique(example_labels):
+        for label in np.unique(example_labels).tolist():
             prototypes = examples[example_labels == label]
-            cosines = units @ prototypes.T
-            bonus = _EXAMPLE_WEIGHT * (cosines.max(1) - _UNRELATED_COSINE).clip(0)
-            by_examples = (prototypes @ words.T).max(1) + _SLOPE * (cosines - _MATCHING_COSINE)
-            logits[:, label] = np.maximum(
-                logits[:, label] + scale * bonus, scale * by_examples.max(1)
-            )
-        weights = np.exp(logits - logits.max(1, keepdims=True))
-        return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
+            cosines = units @ xp.asarray(prototypes.T)
+            bonus = _EXAMPLE_WEIGHT * (xp.max(cosines, axis=1) - _UNRELATED_COSINE).clip(min=0)
+            best_texts = xp.asarray((prototypes @ words.T).max(1))
+            by_examples = xp.max(best_texts + _SLOPE * (cosines - _MATCHING_COSINE), axis=1)
+            logits[:, label] = xp.maximum(logits[:, label] + scale * bonus, scale * by_examples)
+        weights = xp.exp(logits - xp.max(logits, axis=1, keepdims=True))
+        table: NDArray[np.float32] = weights / xp.sum(weights, axis=1, keepdims=True)
+        return table
 
     @cached_property
     def text_vectors(self) -> Vectors:

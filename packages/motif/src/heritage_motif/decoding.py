@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from heritage_core import Finding, Findings, Kind, Label, Reason, Region, Status, box_iou
@@ -16,7 +17,7 @@ from heritage_core.trust import Gate, Judgement, OodDetector, Predictions
 from heritage_encoders import Vectors
 from heritage_motif.correction import Correction
 from heritage_motif.dense.layout import PATCH_WIDTH
-from heritage_motif.region_features import RegionFeatures
+from heritage_motif.region_features import AnyArray, RegionFeatures, row_numbers
 from heritage_motif.settings import MotifSettings, threshold_for
 from heritage_motif.suppression import suppress, suppress_crops
 
@@ -36,14 +37,26 @@ _USUAL_SHARPNESS = 3.5
 _TOLERATED_DROP = 0.1
 
 
-def sigmoid(logits: Vectors) -> Vectors:
+def sigmoid(logits: AnyArray) -> AnyArray:
     """Turn `logits` into independent probabilities."""
-    return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))
+    return 1 / (1 + array_namespace(logits).exp(-logits.clip(-30, 30)))
 
 
 def logit(probability: float) -> float:
     """Return the log-odds of a `probability`, kept finite at 0 and 1."""
     return float(np.log(max(probability, 1e-4) / max(1 - probability, 1e-4)))
+
+
+class Candidates(NamedTuple):
+    """N findings as arrays: their regions' `rows`, `indices` of `Decoder.answers`, and `scores`."""
+
+    rows: AnyArray
+    indices: AnyArray
+    scores: AnyArray
+
+    def take(self, which: AnyArray) -> "Candidates":
+        """Select some of them, by the indices or flags in `which`."""
+        return Candidates(*(column[which] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +85,18 @@ class Decoder:
     taught: frozenset[str] = frozenset()
     of_crops: bool = False
 
-    def logits(self, features: RegionFeatures) -> Vectors:
+    def logits(self, features: RegionFeatures) -> AnyArray:
         """Return N × labels. An added label starts low, and higher where some other label fits."""
-        best = features.logits.max(1, keepdims=True, initial=2 * ABSENT_LOGIT)
-        added = (ABSENT_LOGIT + 0.3 * best).repeat(len(self.labels) - self.stored, 1)
-        logits = np.hstack([features.logits, added])
+        xp, logits = array_namespace(features.logits), features.logits
+        if added := len(self.labels) - self.stored:
+            least = xp.full((logits.shape[0], 1), 2 * ABSENT_LOGIT, dtype=logits.dtype)
+            best = xp.max(xp.concat([logits, least], axis=1), axis=1, keepdims=True)
+            logits = xp.concat([logits, *[ABSENT_LOGIT + 0.3 * best] * added], axis=1)
         return logits + self.correction(features.features) if self.correction else logits
 
     def name_probabilities(self, features: RegionFeatures) -> Vectors:
         """Return N × labels probabilities, with 0 for `UNNAMED`, which is no rival of a name."""
-        return sigmoid(self.logits(features)) * ~self._is_unnamed
+        return np.asarray(sigmoid(self.logits(features)) * ~self._is_unnamed)
 
     def decode(
         self,
@@ -102,28 +117,15 @@ class Decoder:
             model: The name that new findings carry.
             untaught: The findings of `base` for these regions, if they are already known.
         """
-        candidates = [
-            (row, label, score)
-            for row, label, score in self._candidates(features, settings)
-            if not self.base or label.id in self.taught
-        ]
-        rows, labels, scores = (
-            map(list, zip(*candidates, strict=True)) if candidates else ([], [], [])
-        )
-        distances = self.ood.distances(ood_features(features)[rows]) if self.ood else None
-        predictions = Predictions(labels, np.arange(len(rows)), np.array(scores), distances)
-        found = []
-        for row, judged in zip(rows, _judge(self.gate, predictions, settings), strict=True):
-            label = judged.label
-            judgement = (
-                judged if self.can_accept(features.logits[row], label) else judged.unproven()
-            )
-            found.append(judgement.finding(regions[row], label.kind or Kind.MOTIF, model))
-        found.sort(key=lambda finding: self._rank(finding, settings), reverse=True)
+        boxes = np.reshape([region.box for region in regions], (-1, 4))
+        candidates, found = self.candidates(boxes, features, settings), []
+        judged = _judge(self.gate, self.predictions(candidates, features), settings)
+        is_provable = self.can_accept(features.logits[candidates.rows], candidates.indices)
+        for row, judgement, can_accept in zip(candidates.rows, judged, is_provable, strict=True):
+            checked = judgement if can_accept else judgement.unproven()
+            found.append(checked.finding(regions[row], checked.label.kind or Kind.MOTIF, model))
         if settings.merge and self.of_crops:
             found = suppress_crops(found, settings)
-        elif settings.merge:
-            found = [found[index] for index in suppress(found)]
         if not self.base:
             return found
         if untaught is None:
@@ -151,13 +153,51 @@ class Decoder:
                 else finding
             )
 
-    def can_accept(self, logits: Vectors, label: Label) -> bool:
-        """Whether the gate's threshold holds for a `label` on a region with these stored `logits`.
+    def candidates(
+        self, boxes: AnyArray, features: RegionFeatures, settings: MotifSettings
+    ) -> Candidates:
+        """Label N regions by their `features`, rank the results, and run NMS on their `boxes`.
+
+        A name outranks a fallback, which outranks a rejected name. An ONNX export traces this.
+        """
+        xp, table = array_namespace(boxes), sigmoid(self.logits(features))
+        kinds = dict.fromkeys(label.kind for label in self.labels)
+        by_kind = zip(*(self._best_of_kind(table, kind, settings) for kind in kinds), strict=True)
+        found = Candidates(*map(xp.concat, by_kind))
+        if self.base:
+            found = found.take(
+                xp.asarray([x.id in self.taught for x in self.answers])[found.indices]
+            )
+        is_name = xp.asarray([x.id not in (x.family, UNNAMED.id) for x in self.answers])
+        is_name = is_name[found.indices]
+        # Without objectness, a fallback is less reliable, and ranks at half of its score.
+        has_objectness = UNNAMED.id in self.columns
+        fallback_rank = settings.motif_threshold if has_objectness else found.scores / 2
+        ranks = xp.where(is_name, found.scores, fallback_rank)
+        order = xp.argsort(-xp.where(is_name, 1.0, found.scores), stable=True)
+        found = found.take(order[xp.argsort(-ranks[order], stable=True)])
+        if settings.merge and not self.of_crops:
+            return found.take(suppress(boxes[found.rows], found.indices, self.answers))
+        return found
+
+    def predictions(self, found: Candidates, features: RegionFeatures) -> Predictions:
+        """Return what the gate needs to judge candidates, `found` among these `features`."""
+        distances = self.ood.distances(ood_features(features)[found.rows]) if self.ood else None
+        return Predictions(self.answers, found.indices, found.scores, distances)
+
+    def can_accept(self, logits: AnyArray, indices: AnyArray) -> AnyArray:
+        """Flag the N findings that the gate's threshold holds for.
 
         It was proved on what the untaught model found, and holds for nothing else.
+
+        Args:
+            logits: The stored logits of their regions.
+            indices: Their labels, among `answers`.
         """
-        column = self.columns.get(label.id, self.stored)
-        return bool(column < self.stored and logits[column] >= logit(NEAR_MISS))
+        xp = array_namespace(logits)
+        columns = xp.asarray([self.columns.get(label.id, -1) for label in self.answers])
+        is_label = columns[indices][:, None] == xp.arange(self.stored)
+        return xp.any(is_label & (logits[:, : self.stored] >= logit(NEAR_MISS)), axis=1)
 
     def to_record(self) -> Record:
         """Return it as JSON values and arrays, for `from_record`.
@@ -206,42 +246,46 @@ class Decoder:
         return {label.id: column for column, label in enumerate(self.labels)}
 
     @cached_property
+    def answers(self) -> tuple[Label, ...]:
+        """All that a finding can be called: `labels`, their families, and last `UNNAMED`."""
+        families = dict.fromkeys(label.family for label in self.labels if label.family)
+        return (*self.labels, *(Label(family, family=family) for family in families), UNNAMED)
+
+    @cached_property
     def _is_unnamed(self) -> NDArray[np.bool_]:
         """Flags the column of `UNNAMED` among the labels, if there is one."""
         return np.array([label.id == UNNAMED.id for label in self.labels])
 
-    def _candidates(
-        self, features: RegionFeatures, settings: MotifSettings
-    ) -> Iterator[tuple[int, Label, float]]:
-        """Yield each row's likeliest label of each kind.
+    def _best_of_kind(
+        self, table: AnyArray, kind: Kind | None, settings: MotifSettings
+    ) -> Candidates:
+        """Give each row of a `table` of probabilities its likeliest label of one `kind`, if any.
 
         A motif with no sure name gets its family if that is sure, and otherwise `UNNAMED`.
         """
-        table, is_unnamed = sigmoid(self.logits(features)), self._is_unnamed
-        objectness, table = table @ is_unnamed * settings.fall_back, table * ~is_unnamed
-        families = np.array([label.family or f" {label.id}" for label in self.labels])
-        for kind in dict.fromkeys(label.kind for label in self.labels):
-            of_kind = table * [label.kind is kind for label in self.labels]
-            floor = threshold_for(kind, settings)
-            is_motif = (objectness >= max(floor, NEAR_MISS)) & (kind is Kind.MOTIF)
-            for row in np.flatnonzero((of_kind.max(1) >= NEAR_MISS) | is_motif).tolist():
-                best = of_kind[row].argmax()
-                label, score = self.labels[best], float(table[row, best])
-                if score < floor and settings.fall_back and kind is Kind.MOTIF:
-                    family_score = min(float(table[row, families == families[best]].sum()), 1)
-                    if label.family and family_score >= _SURE_FAMILY:
-                        label, score = Label(label.family, family=label.family), family_score
-                    elif is_motif[row]:
-                        label, score = UNNAMED, float(objectness[row])
-                yield row, label, score
-
-    def _rank(self, finding: Finding, settings: MotifSettings) -> tuple[float, float]:
-        """Order findings for NMS. A name outranks a fallback, which outranks a rejected name."""
-        if finding.label not in (finding.family, UNNAMED.id):
-            return finding.score, 1
-        # Without objectness, a fallback is less reliable, and ranks at half of its score.
-        rank = settings.motif_threshold if UNNAMED.id in self.columns else finding.score / 2
-        return rank, finding.score
+        xp = array_namespace(table)
+        objectness = table @ xp.asarray(self._is_unnamed, dtype=table.dtype)
+        names = table * xp.asarray(~self._is_unnamed)
+        of_kind = names * xp.asarray([label.kind is kind for label in self.labels])
+        best, scores = xp.argmax(of_kind, axis=1), xp.max(of_kind, axis=1)
+        is_candidate = scores >= NEAR_MISS
+        if kind is Kind.MOTIF and settings.fall_back:
+            # Each label's family, as an index of `answers`, or -1.
+            ids = [label.id for label in self.answers]
+            families = xp.asarray(
+                [ids.index(x.family, len(self.labels)) if x.family else -1 for x in self.labels]
+            )
+            family, is_unsure = families[best], scores < settings.motif_threshold
+            family_scores = xp.sum(names * (family[:, None] == families), axis=1).clip(max=1)
+            is_motif = objectness >= max(settings.motif_threshold, NEAR_MISS)
+            is_candidate = is_candidate | is_motif
+            for applies, label, score in (
+                (is_motif, len(ids) - 1, objectness),
+                ((family >= 0) & (family_scores >= _SURE_FAMILY), family, family_scores),
+            ):
+                best = xp.where(is_unsure & applies, label, best)
+                scores = xp.where(is_unsure & applies, score, scores)
+        return Candidates(row_numbers(table), best, scores).take(is_candidate)
 
     def _revise(self, untaught: Findings, corrected: Findings) -> list[Finding]:
         """Replace the `untaught` findings of the taught labels with the `corrected` ones."""
@@ -275,5 +319,9 @@ def ood_features(features: RegionFeatures) -> Vectors:
 
 def _judge(gate: Gate, predictions: Predictions, settings: MotifSettings) -> list[Judgement]:
     """Give `predictions` their statuses, rejecting those below the settings' thresholds."""
-    floors = [threshold_for(x.kind, settings) if settings.reject else 0 for x in predictions.labels]
-    return gate.judge(predictions, floors)
+    return gate.judge(predictions, floors_for(predictions.labels, settings))
+
+
+def floors_for(labels: Sequence[Label], settings: MotifSettings) -> list[float]:
+    """Return the score below which the `settings` reject each of the `labels`."""
+    return [threshold_for(label.kind, settings) if settings.reject else 0 for label in labels]

@@ -2,11 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from heritage_encoders import Vectors
+
+AnyArray: TypeAlias = Any
+"""A numpy array or a torch tensor. Code that takes either runs in Python and traces into ONNX."""
+
+
+def row_numbers(array: AnyArray) -> AnyArray:
+    """Return 0, 1, 2 and so on for the rows of an `array`, even if an export cannot count them."""
+    if isinstance(array, np.ndarray):
+        return np.arange(len(array))
+    return array.new_ones(array.shape[0]).cumsum(0).long() - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +45,7 @@ class RegionFeatures:
     def concatenate(cls, parts: Iterable[Self]) -> Self:
         """Stack the rows of one or more `parts`."""
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.vstack, columns))
+        return cls(*(array_namespace(*arrays).concat(arrays) for arrays in columns))
 
     def to_matrix(self) -> Vectors:
         """Join the arrays into the one matrix that a survey stores."""

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace, is_torch_array
 from numpy.typing import NDArray
 
 _TILE_OVERLAP = 0.2
@@ -115,23 +116,27 @@ def box_containment(inner: Boxes, outer: Boxes) -> NDArray[np.float64]:
     return _ratio(shared, inner_area)
 
 
-def _overlap(first: Boxes, second: Boxes) -> tuple[NDArray[np.float64], ...]:
-    """The area of each pair's intersection (N × M), and the boxes' areas (N × 1 and 1 × M)."""
+def _overlap(first: Boxes, second: Boxes) -> tuple[Any, ...]:
+    """The area of each pair's intersection (N × M), and the boxes' areas (N × 1 and 1 × M).
+
+    Two torch tensors give tensors, so that an export can trace it.
+    """
+    xp: Any = array_namespace(first) if is_torch_array(first) and is_torch_array(second) else np
     # One axis at a time: numpy is slow over a last dimension of two.
-    a = np.asarray(first, dtype=np.float64).reshape(-1, 4).T[:, :, None]
-    b = np.ascontiguousarray(np.asarray(second, dtype=np.float64).reshape(-1, 4).T)[:, None]
+    a = xp.asarray(first, dtype=xp.float64).reshape(-1, 4).T[:, :, None]
+    b = xp.stack([*xp.asarray(second, dtype=xp.float64).reshape(-1, 4).T])[:, None]
 
-    def area(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.float64]:
-        sides = np.maximum(high - low, 0)
-        return np.asarray(sides[0] * sides[1])
+    def area(low: Any, high: Any) -> Any:
+        sides = (high - low).clip(min=0)
+        return sides[0] * sides[1]
 
-    shared = area(np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:]))
+    shared = area(xp.maximum(a[:2], b[:2]), xp.minimum(a[2:], b[2:]))
     return shared, area(a[:2], a[2:]), area(b[:2], b[2:])
 
 
 def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Divide `part` by `whole`, giving 0 where `whole` is 0."""
-    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
+    """Divide `part` by `whole`, giving 0 where both are 0."""
+    return part / whole.clip(min=1e-30)
 
 
 def _tile_starts(length: float, side: int) -> list[int]:

@@ -31,8 +31,6 @@ class Dinov2Encoder(VitEncoder):
         The picture keeps its aspect ratio, and is resized to `long_side`. `depths` chooses the
         blocks whose outputs are concatenated, as fractions of the network's depth.
         """
-        import torch
-
         photo, patch = load_photo(picture), self.patch_size
         scale = long_side / max(photo.width, photo.height) / patch
         columns, rows = (max(round(side * scale), 1) for side in (photo.width, photo.height))
@@ -42,13 +40,24 @@ class Dinov2Encoder(VitEncoder):
         def run(pictures: list[Pixels]) -> "Tensor":
             network = self._network()
             with self._precision():
-                states = network(self._as_batch(pictures), output_hidden_states=True).hidden_states
-            chosen = (states[math.ceil(depth * (len(states) - 1))] for depth in depths)
-            tokens: Tensor = torch.cat([network.layernorm(state.float()) for state in chosen], 2)
-            return tokens[:, -rows * columns :].reshape(1, rows, columns, -1)
+                return self.patch_features(network, self._as_batch(pictures), depths)
 
         key = cache_key(self._weights_key, "patches", tuple(depths), Photo(pixels).digest)
         return np.asarray(self._through_cache([key], [pixels], run, np.float16)[0])
+
+    def patch_features(self, network: Any, batch: "Tensor", depths: Sequence[float]) -> "Tensor":
+        """Run `network` on a normalised `batch`, B × 3 × H × W, for B × rows × columns × width.
+
+        `depths` is as for `embed_patches`.
+        """
+        import torch
+
+        rows, columns = (side // self.patch_size for side in batch.shape[2:])
+        states = network(batch, output_hidden_states=True).hidden_states
+        chosen = (states[math.ceil(depth * (len(states) - 1))] for depth in depths)
+        tokens: Tensor = torch.cat([network.layernorm(state.float()) for state in chosen], 2)
+        first = 1 + getattr(network.config, "num_register_tokens", 0)
+        return tokens[:, first:].unflatten(1, (rows, columns))
 
     def features(self, network: Any, batch: "Tensor") -> "Tensor":
         """Run `network` on a normalised `batch`, B × 3 × size × size, for B × dimensions."""

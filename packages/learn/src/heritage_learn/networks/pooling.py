@@ -21,7 +21,7 @@ def pool(grid: Tensor, boxes: Tensor) -> Tensor:
 
 def _coverage(start: Tensor, stop: Tensor, cells: int) -> Tensor:
     """The share of each of N spans that lies in each cell of one axis, N × cells."""
-    edges = torch.linspace(0, 1, cells + 1)
+    edges = torch.arange(cells + 1) / cells
     shared = torch.minimum(stop[:, None], edges[1:]) - torch.maximum(start[:, None], edges[:-1])
     shared = shared.clamp(min=0)
     return shared / shared.sum(1, keepdim=True).clamp(min=1e-9)

@@ -1,9 +1,8 @@
 """Scoring one photo's regions for the labels of one taxonomy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +22,7 @@ from heritage_motif.dense.photo_features import PhotoFeatures
 from heritage_motif.dense.starter_files import STARTERS, read_starter
 from heritage_motif.dense.vectors import FRAME, NO_PROPOSALS, normalised
 from heritage_motif.dense.words import zero_shot_by_clusters, zero_shot_pooled
-from heritage_motif.region_features import RegionFeatures
+from heritage_motif.region_features import AnyArray, RegionFeatures
 from heritage_motif.settings import MotifSettings
 
 # True boxes have no masks, so crops are cut as in training, with nothing hidden.
@@ -148,52 +147,85 @@ class Detector:
         """
         # The whole frame goes first, because it is evidence about every region.
         boxes = torch.cat([FRAME, normalised([region.box for region in regions], photo.frame)])
-        if self.weights and not self.weights.reads_scores:
-            maps = replace(maps, proposals=NO_PROPOSALS)
-        embeddings, features = maps.embeddings(boxes), maps.head_features(boxes)
-        zero_shot = zero_shot_pooled(self.words, embeddings, maps.mean_embedding, self.labels)
-        if self.weights and located:
-            head, outputs = self.weights.head, outputs_for(self.labels, self.weights.labels)
-            evidence = gather_evidence(zero_shot, located.evidence(boxes), outputs)
-            raw = head.predict(boxes, features, evidence, outputs, are_motifs(self.labels))
-            named = self._name(photo, regions, boxes[1:], raw[1:], crop_count)
-            logits = head.calibrated(named).numpy()
+        embeddings = maps.embeddings(boxes)
+
+        def embed_crops(rows: Tensor) -> Tensor:
+            crops = (crop_region(photo, regions[row], CROPS) for row in rows.tolist())
+            return torch.from_numpy(self.words.encoder.embed(crops))
+
+        if located:
+            scored = self.score(maps, located, boxes, embeddings, embed_crops, crop_count)
+            features, logits = (tensor.numpy() for tensor in scored)
         else:
-            logits = self._zero_shot_logits(photo, regions, features[1:].numpy(), zero_shot[1:])
-        return RegionFeatures(embeddings[1:], features[1:].numpy(), logits)
+            features = maps.head_features(boxes[1:]).numpy()
+            pooled = zero_shot_pooled(self.words, embeddings[1:], maps.mean_embedding, self.labels)
+            logits = self._zero_shot_logits(photo, regions, features, pooled)
+        return RegionFeatures(embeddings[1:], features, logits)
+
+    def score(
+        self,
+        maps: PhotoFeatures,
+        located: Located,
+        boxes: Tensor,
+        embeddings: AnyArray,
+        embed_crops: Callable[[Tensor], Tensor],
+        crop_count: int,
+    ) -> tuple[Tensor, Tensor]:
+        """Run the trained networks on N regions. An ONNX export traces this, so it reads no value.
+
+        Args:
+            maps: The photo's feature maps.
+            located: The locator's output.
+            boxes: 1 + N normalised boxes: the whole frame, and then the regions.
+            embeddings: Their pooled SigLIP embeddings.
+            embed_crops: Crops the regions in the given rows of the N, and embeds them with SigLIP.
+            crop_count: The most regions that are cropped for a closer look.
+
+        Returns:
+            The N regions' features, and their calibrated logits for each of `labels`.
+        """
+        assert self.weights is not None
+        if not self.weights.reads_scores:
+            maps = replace(maps, proposals=NO_PROPOSALS)
+        head, outputs = self.weights.head, outputs_for(self.labels, self.weights.labels)
+        features = maps.head_features(boxes)
+        zero_shot = zero_shot_pooled(self.words, embeddings, maps.mean_embedding, self.labels)
+        evidence = gather_evidence(zero_shot, located.evidence(boxes), outputs)
+        raw = head.predict(boxes, features, evidence, outputs, are_motifs(self.labels))
+        return features[1:], head.calibrated(
+            self._name(boxes[1:], raw[1:], embed_crops, crop_count)
+        )
 
     def _name(
-        self, photo: Photo, regions: Sequence[Region], boxes: Tensor, logits: Tensor, count: int
+        self, boxes: Tensor, logits: Tensor, embed_crops: Callable[[Tensor], Tensor], count: int
     ) -> Tensor:
         """Rescore the motifs among the head's `logits`, and verify its untrained components.
 
-        Each of the two crops up to `count` regions.
+        Each of the two crops up to `count` of the `boxes`.
         """
         if (namer := self.namer) is None or self.weights is None:
             return logits
-
-        def embed(rows: list[int]) -> Vectors:
-            return self.words.encoder.embed(crop_region(photo, regions[row], CROPS) for row in rows)
-
-        is_untrained = ~are_motifs(self.labels) & (
-            outputs_for(self.labels, self.weights.labels) < 0
-        )
-        if is_untrained.any():
-            columns = [self.words.labels.index(x) for x in compress(self.labels, is_untrained)]
-            logits[:, is_untrained] = verify_by_crops(
-                logits[:, is_untrained],
+        motifs = [n for n, label in enumerate(self.labels) if label.kind is Kind.MOTIF]
+        trained = self.weights.labels
+        untrained = [
+            n for n, x in enumerate(self.labels) if n not in motifs and x.id not in trained
+        ]
+        if untrained:
+            columns = [self.words.labels.index(self.labels[n]) for n in untrained]
+            verified = verify_by_crops(
+                logits[:, untrained],
                 boxes,
-                lambda rows: self.words.classify_vectors(embed(rows))[:, columns],
+                lambda rows: self.words.classify_vectors(embed_crops(rows))[:, columns],
                 count,
             )
-        is_motif, share = are_motifs(self.labels), namer.naming.crop_share
-        motifs = logits[:, is_motif]
+            logits = logits.index_copy(1, torch.tensor(untrained), verified)
+        table, share = logits[:, motifs], namer.naming.crop_share
         if self.labels[-1] != UNNAMED:  # Without objectness, the sum over the motifs stands in.
-            motifs = torch.cat([motifs, motifs.sigmoid().sum(1, keepdim=True).logit(1e-6)], 1)
+            table = torch.cat([table, table.sigmoid().sum(1, keepdim=True).logit(1e-6)], 1)
         named = name_motifs(
-            motifs, boxes, lambda rows: namer.motif_logits(embed(rows)), share, count
+            table, boxes, lambda rows: namer.motif_logits(embed_crops(rows)), share, count
         )
-        return logits.masked_scatter(is_motif, named[:, : is_motif.sum()])
+        return logits.index_copy(1, torch.tensor(motifs), named[:, : len(motifs)])
 
     def _zero_shot_logits(
         self, photo: Photo, regions: Sequence[Region], features: Vectors, pooled: Vectors

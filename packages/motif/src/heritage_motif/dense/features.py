@@ -1,21 +1,22 @@
 """The two dense passes over a photo, from which every region's vector is pooled."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from heritage_core import Photo, SettingsError
 from heritage_encoders import Dinov2Encoder, EncoderLoader, JoinedEncoder, SiglipEncoder
 from heritage_motif.dense.starter_files import shipped_words
+from heritage_motif.region_features import AnyArray, row_numbers
 
 ENCODERS = "dinov2-base+siglip2-base"
 PATCHES, TILES = 1800, 6
 
 # Earlier blocks keep texture and edges, and the last knows what a thing is.
-_DEPTHS = (2 / 3, 1)
+DEPTHS = (2 / 3, 1)
 _MAX_ASPECT = 64
 # The weight of SigLIP's tokens of the whole photo, against those of its tiles.
 _WHOLE = 0.35
@@ -82,13 +83,30 @@ class FeatureExtractor:
 
     def extract(self, photo: Photo) -> FeatureMaps:
         """Run both networks over the photo, or read their output from the cache."""
-        aspect = max(photo.width, photo.height) / min(photo.width, photo.height)
-        along = round(math.sqrt(self.patches * min(aspect, _MAX_ASPECT)))
-        patches = self.dino.embed_patches(photo, along * self.dino.patch_size, depths=_DEPTHS)
-        short = max(1, round(math.sqrt(self.tiles / aspect)))
-        long = round(self.tiles / short)
-        rows, columns = (short, long) if photo.width >= photo.height else (long, short)
-        # Tiles see detail, and the whole photo sees what a tile's edge cuts through.
-        whole = self.siglip.embed_tiles(photo, 1, 1).repeat(rows, 0).repeat(columns, 1)
-        fine = self.siglip.embed_tiles(photo, rows, columns)
-        return FeatureMaps(patches, _WHOLE * whole + (1 - _WHOLE) * fine)
+        along, rows, columns = map(int, self.layout(np.array([photo.width, photo.height], float)))
+        patches = self.dino.embed_patches(photo, along * self.dino.patch_size, depths=DEPTHS)
+        whole = self.siglip.embed_tiles(photo, 1, 1)
+        return FeatureMaps(patches, blend(whole, self.siglip.embed_tiles(photo, rows, columns)))
+
+    def layout(self, size: AnyArray) -> AnyArray:
+        """Say how a photo whose `size` is its width and height is cut up.
+
+        Returns:
+            Three whole numbers: the patches along its long side, and the rows and columns of tiles.
+        """
+        xp = array_namespace(size)
+        aspect = xp.maximum(size[0] / size[1], size[1] / size[0])
+        along = xp.round(xp.sqrt(self.patches * aspect.clip(max=_MAX_ASPECT)))
+        short = xp.round(xp.sqrt(self.tiles / aspect)).clip(min=1)
+        long = xp.round(self.tiles / short)
+        is_wide = size[0] >= size[1]
+        return xp.where(is_wide, xp.stack([along, short, long]), xp.stack([along, long, short]))
+
+
+def blend(whole: AnyArray, tiles: AnyArray) -> AnyArray:
+    """Mix SigLIP's token maps of the `whole` photo and of its `tiles`, on the finer grid.
+
+    Tiles see detail, and the whole photo sees what a tile's edge cuts through.
+    """
+    rows, columns = (row_numbers(x) * len(whole) // x.shape[0] for x in (tiles, tiles[0]))
+    return _WHOLE * whole[rows][:, columns] + (1 - _WHOLE) * tiles

@@ -58,7 +58,7 @@ class RegionHead(nn.Module):
         located = evidence[..., 3:] * is_trained[:, None]
         inputs = [evidence[..., :3], located, shared[:, None].expand(-1, labels, -1), flags]
         joined = torch.cat(inputs, 2)
-        shrinkage = self.support / (self.support + min(_SHRINKAGE, float(self.support.max()) / 4))
+        shrinkage = self.support / (self.support + (self.support.max() / 4).clamp(max=_SHRINKAGE))
         from_evidence: Tensor = (self.judge(joined) + self.direct(joined))[..., 0]
         per_class: Tensor = (self.own(hidden) * shrinkage)[:, outputs]
         return from_evidence + per_class * is_trained - 5
@@ -83,7 +83,7 @@ class RegionHead(nn.Module):
         return logits * self.scaling[0] + self.scaling[1]
 
 
-def gather_evidence(zero_shot: Vectors, located: Tensor, outputs: Tensor) -> Tensor:
+def gather_evidence(zero_shot: Vectors | Tensor, located: Tensor, outputs: Tensor) -> Tensor:
     """Return the N × C × 7 evidence that `RegionHead` reads.
 
     Args:
@@ -91,7 +91,7 @@ def gather_evidence(zero_shot: Vectors, located: Tensor, outputs: Tensor) -> Ten
         located: `Located.evidence` for the trained labels.
         outputs: For each of the C labels, its index among the trained ones, or -1.
     """
-    words = torch.from_numpy(zero_shot)
+    words = torch.as_tensor(zero_shot)
     logs = (words + 1e-5).log() / 4 + 1
     described = torch.stack([logs, logs[:1].expand_as(logs), words], 2)
     return torch.cat([described, 3 * located[:, outputs]], 2)

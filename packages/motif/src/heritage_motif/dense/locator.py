@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import batched_nms, box_iou, nms
+from torchvision.ops import box_iou, nms
 
 from heritage_core import Box, Region
 from heritage_learn.networks import pool
@@ -66,7 +66,8 @@ class Locator(nn.Module):
         """Return the box, in cell units, that each of `cells` predicts for its `labels` entry."""
         offsets = self.own_sides(state).unflatten(1, (-1, 4))[cells, labels]
         sides = (self.shared_sides(state)[cells] + offsets).float().clamp(max=6).exp()
-        centres = torch.stack([cells % columns, cells // columns], 1) + 0.5
+        rows = cells // columns
+        centres = torch.stack([cells - rows * columns, rows], 1) + 0.5
         return torch.cat([centres - sides[:, :2], centres + sides[:, 2:]], 1)
 
     @torch.no_grad()
@@ -76,14 +77,16 @@ class Locator(nn.Module):
         (logits, state), (mirrored, mirrored_state) = self(grid), self(grid.flip(1))
         across = torch.arange(rows * columns).view(rows, columns).flip(1).flatten()
         heat = ((logits + mirrored[across]) / 2).sigmoid()
-        scores, places = heat.flatten().topk(min(_MAX_CELLS, heat.numel()))
-        scores, places = scores[scores >= _LEAST_SCORE], places[scores >= _LEAST_SCORE]
+        scores, places = heat.flatten().topk(torch.sym_min(_MAX_CELLS, heat.numel()))
+        likely = (scores >= _LEAST_SCORE).nonzero()[:, 0]
+        scores, places = scores[likely], places[likely]
         cells, labels = places // heat.shape[1], places % heat.shape[1]
         size = torch.tensor([columns, rows] * 2)
         boxes = self.boxes(state, columns, cells, labels) / size
         other = self.boxes(mirrored_state, columns, across[cells], labels) / size
         boxes = ((boxes + mirror(other)) / 2).clamp(0, 1)
-        best = batched_nms(boxes, scores, labels, _SAME_BOX)[:_MAX_BOXES]
+        # Each label's boxes are moved apart from the others', so that one NMS serves them all.
+        best = nms(boxes + 2 * labels[:, None], scores, _SAME_BOX)[:_MAX_BOXES]
         votes = (box_iou(boxes[best], boxes) >= _SAME_BOX) * (labels[best, None] == labels) * scores
         voted = votes @ boxes / votes.sum(1, keepdim=True)
         return Located(heat.view(rows, columns, -1), voted, labels[best], scores[best])
@@ -105,7 +108,7 @@ class Located:
         overlap it, and the greatest heat anywhere in the photo.
         """
         overlaps, heat = box_iou(boxes, self.boxes), pool(self.heat, boxes)
-        owners = self.labels.expand(len(boxes), -1)
+        owners = self.labels.expand(boxes.shape[0], -1)
         support = [
             torch.zeros_like(heat).scatter_reduce(1, owners, values, "amax")
             for values in (overlaps**2 * self.scores, (overlaps > 0.5) * self.scores)
@@ -117,14 +120,19 @@ class Located:
         """Return the confident boxes, less near copies of each other, the frame or `proposed`."""
         sides = self.boxes[:, 2:] - self.boxes[:, :2]
         boxes = self.boxes[(self.scores >= _LEAST_NEW_SCORE) & (sides > 1e-3).all(1)]
-        boxes = boxes[nms(boxes, -torch.arange(len(boxes)).float(), _NEAR_COPY)]
+        boxes = boxes[nms(boxes, -torch.arange(boxes.shape[0]).float(), _NEAR_COPY)]
         is_known = (box_iou(boxes, torch.cat([FRAME, proposed])) > _NEAR_COPY).any(1)
         return boxes[~is_known][:_MAX_NEW_BOXES]
 
+    def new_pixel_boxes(self, proposed: Tensor, size: Tensor) -> Tensor:
+        """Return `new_boxes` in whole pixels of a photo whose `size` is its width and height."""
+        boxes = (self.new_boxes(proposed).double() * size.repeat(2)).round()
+        return boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
+
     def new_regions(self, proposed: Tensor, frame: Box) -> list[Region]:
-        """Return `new_boxes` as regions, in the pixels of a photo with this `frame`."""
-        edges = (self.new_boxes(proposed).double() * torch.tensor(frame[2:] * 2)).round().tolist()
-        return [Region(Box(*box), score=0) for box in edges if Box(*box).area > 0]
+        """Return `new_pixel_boxes` as regions of a photo with this `frame`."""
+        boxes = self.new_pixel_boxes(proposed, torch.tensor(frame[2:]))
+        return [Region(Box(*box), score=0) for box in boxes.tolist()]
 
 
 def mirror(boxes: Tensor) -> Tensor:

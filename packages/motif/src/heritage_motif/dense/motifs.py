@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
-import numpy as np
+from array_api_compat import array_namespace
 
 from heritage_core import Label, Photo, Proposer, Region, SettingsError, Term
 from heritage_core.arrays import Arrays, Record, prefixed, under
@@ -19,7 +19,7 @@ from heritage_motif.decoding import Decoder
 from heritage_motif.dense.arrays import arrays_of
 from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.layout import LEAST_LOGIT
-from heritage_motif.dense.refinement import joined_rows, voted_boxes
+from heritage_motif.dense.refinement import OTHER_LABELS_PENALTY, joined_rows, voted_boxes
 from heritage_motif.dense.starter_files import PROJECTION, read_starter
 from heritage_motif.dense.zooming import Examined, examine_with_tiles
 from heritage_motif.region_features import RegionFeatures
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 # The budget of motifs that are cropped to be named, for each tile that SigLIP sees.
 _CROPS_PER_TILE = 2
-# A refined box is made for one label, so its logits for the others are lowered.
-_OTHER_LABELS_PENALTY = 1.0
 _WIDEST_PIECE = 1.6
 
 
@@ -117,6 +115,11 @@ class DenseMotifs:
         """Whether it examines tiles of large photos."""
         return any(x.weights and x.weights.refines for x in self.detectors)
 
+    @property
+    def crop_count(self) -> int:
+        """The most regions of one view that are cropped for a closer look."""
+        return _CROPS_PER_TILE * self.features.tiles
+
     @cached_property
     def fingerprint(self) -> str:
         """A text that changes whenever a result could."""
@@ -152,18 +155,22 @@ class DenseMotifs:
         detector = self.detector_for(photo, taxonomy)
         maps = PhotoFeatures.extract(photo, proposals, self.features, self.projection)
         located = detector.weights.locator.locate(maps.grid.float()) if detector.weights else None
-        columns = [self.decoder.columns[label.id] for label in detector.labels]
 
         def describe(regions: Sequence[Region], crop: bool = True) -> RegionFeatures:
             for region in regions:
                 photo.crop(region.box)  # It refuses a box that lies outside the photo.
-            crop_count = _CROPS_PER_TILE * self.features.tiles if crop else 0
-            features = detector.describe(photo, maps, located, regions, crop_count)
-            logits = np.full((len(regions), self.decoder.stored), LEAST_LOGIT, np.float32)
-            logits[:, columns] = features.logits.clip(LEAST_LOGIT, 9)
-            return replace(features, logits=logits)
+            count = self.crop_count if crop else 0
+            return self.widened(detector, detector.describe(photo, maps, located, regions, count))
 
         return located.new_regions(maps.proposals.boxes, photo.frame) if located else [], describe
+
+    def widened(self, detector: "Detector", features: RegionFeatures) -> RegionFeatures:
+        """Lay the logits in one `detector`'s `features` out in the decoder's columns."""
+        xp = array_namespace(features.logits)
+        columns = {label.id: column for column, label in enumerate(detector.labels)}
+        sources = [columns.get(label.id, -1) for label in self.labels[: self.decoder.stored]]
+        logits = features.logits[:, sources].clip(LEAST_LOGIT, 9.0)
+        return replace(features, logits=xp.where(xp.asarray(sources) >= 0, logits, LEAST_LOGIT))
 
     def examine(
         self,
@@ -210,7 +217,7 @@ class DenseMotifs:
             described = describe(added, crop=False)
             for logits, entry in zip(described.logits, refined, strict=True):
                 if refines:
-                    logits -= _OTHER_LABELS_PENALTY
+                    logits -= OTHER_LABELS_PENALTY
                 logits[untaught.columns[entry.label]] = entry.logit
             return regions + added, RegionFeatures.concatenate([features, described])
 

@@ -10,6 +10,7 @@ from itertools import compress
 
 import numpy as np
 import torch
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 from torch import Tensor
 from torchvision.ops import box_iou, nms
@@ -17,6 +18,7 @@ from torchvision.ops import box_iou, nms
 from heritage_core import Kind, Label, PhotoSource
 from heritage_core.arrays import unit_vectors
 from heritage_encoders import Vectors, ZeroShotClassifier
+from heritage_motif.region_features import AnyArray
 
 # Zero-shot probabilities are over-confident, so their logarithms are scaled down.
 _ZERO_SHOT_SCALE = 0.8
@@ -73,13 +75,14 @@ class Namer:
         is_same = np.array(self.naming.labels, str)[:, None] == np.array(self.motif_ids, str)
         return np.asarray(self.naming.weights @ is_same)
 
-    def motif_logits(self, embeddings: Vectors) -> Vectors:
+    def motif_logits(self, embeddings: AnyArray) -> AnyArray:
         """Return N × motifs logits for N SigLIP `embeddings` of crops that show a motif."""
-        units, naming = unit_vectors(embeddings), self.naming
-        half_centred = np.asarray(units - naming.centre / 2, np.float32)
-        zero_shot = self.words.classify_vectors(half_centred)[:, self.is_motif]
-        correction = (units - naming.centre) @ self.motif_weights
-        return np.asarray(_ZERO_SHOT_SCALE * np.log(zero_shot + 1e-30) + correction, np.float32)
+        xp = array_namespace(embeddings)
+        units, centre = unit_vectors(embeddings), xp.asarray(self.naming.centre, dtype=xp.float32)
+        columns = np.flatnonzero(self.is_motif).tolist()
+        zero_shot = self.words.classify_vectors(units - centre / 2)[:, columns]
+        correction = (units - centre) @ xp.asarray(self.motif_weights, dtype=xp.float32)
+        return _ZERO_SHOT_SCALE * xp.log(zero_shot + 1e-30) + correction
 
     def classify(self, crops: Sequence[PhotoSource]) -> NDArray[np.float32]:
         """Return probabilities, len(crops) × len(labels).
@@ -96,7 +99,7 @@ class Namer:
 def name_motifs(
     logits: Tensor,
     boxes: Tensor,
-    classify: Callable[[list[int]], Vectors],
+    classify: Callable[[Tensor], AnyArray],
     crop_share: float,
     crop_count: int,
 ) -> Tensor:
@@ -117,12 +120,12 @@ def name_motifs(
     names = torch.nn.functional.logsigmoid(logits[:, :-1])
     is_seen, from_crops = _classify_best(boxes, objectness, _LEAST_OBJECTNESS, crop_count, classify)
     names = names.lerp(from_crops, crop_share * is_seen.float())
-    scores = torch.cat([names.softmax(1), torch.ones(len(names), 1)], 1) * objectness[:, None]
+    scores = torch.cat([names.softmax(1), torch.ones(names.shape[0], 1)], 1) * objectness[:, None]
     return scores.logit(1e-6)
 
 
 def verify_by_crops(
-    logits: Tensor, boxes: Tensor, classify: Callable[[list[int]], Vectors], crop_count: int
+    logits: Tensor, boxes: Tensor, classify: Callable[[Tensor], AnyArray], crop_count: int
 ) -> Tensor:
     """Lower the logits of labels that had no examples, unless a region's crop bears them out.
 
@@ -138,7 +141,7 @@ def verify_by_crops(
     best = logits.amax(1).sigmoid()
     is_seen, from_crops = _classify_best(boxes, best, _LEAST_UNVERIFIED, crop_count, classify)
     support = torch.where(is_seen, from_crops / _CONVINCING, _UNSEEN_SUPPORT)
-    return logits + support.clamp(1e-3, 1).log()
+    return logits + support.clamp(1e-3, 1.0).log()
 
 
 def _classify_best(
@@ -146,7 +149,7 @@ def _classify_best(
     scores: Tensor,
     least_score: float,
     count: int,
-    classify: Callable[[list[int]], Vectors],
+    classify: Callable[[Tensor], AnyArray],
 ) -> tuple[Tensor, Tensor]:
     """Classify the crops of up to `count` of N `boxes`, chosen by NMS on their `scores`.
 
@@ -154,8 +157,15 @@ def _classify_best(
         N × 1 flags for the boxes that overlap a chosen one, and for each box the result of the
         chosen one that it overlaps most.
     """
+    if not count:
+        return torch.tensor([[False]]), torch.zeros(1, 1)
     chosen = nms(boxes, scores, _SAME_CROP)[:count]
-    if not len(chosen := chosen[scores[chosen] >= least_score]):
-        return torch.zeros(len(boxes), 1, dtype=torch.bool), torch.zeros(len(boxes), 1)
-    overlaps, nearest = box_iou(boxes, boxes[chosen]).max(1, keepdim=True)
-    return overlaps >= _SAME_CROP, torch.from_numpy(classify(chosen.tolist()))[nearest[:, 0]]
+    is_likely = scores[chosen] >= least_score
+    if torch.compiler.is_exporting():
+        # A graph cannot skip a network, so the best box is cropped even if it will not count.
+        chosen = chosen[is_likely | (torch.arange(chosen.shape[0]) == 0)]
+    elif not len(chosen := chosen[is_likely]):
+        return torch.tensor([[False]]), torch.zeros(1, 1)
+    overlaps, nearest = box_iou(boxes, boxes[chosen]).max(1)
+    is_seen = (overlaps >= _SAME_CROP) & (scores.max() >= least_score)
+    return is_seen[:, None], torch.as_tensor(classify(chosen))[nearest]

@@ -34,7 +34,7 @@ class PhotoFeatures:
     """
 
     grid: Tensor
-    tokens: NDArray[np.float16] | Path
+    tokens: NDArray[np.float16] | Tensor | Path
     proposals: Proposals
     siglip: SiglipEncoder
     mean_embedding: Vectors
@@ -55,12 +55,19 @@ class PhotoFeatures:
     def head_features(self, boxes: Tensor) -> Tensor:
         """Return the region head's input, N × WIDTH, for N normalised `boxes`."""
         grid = self.grid.float()
-        chunks = boxes.split(_CHUNK)
-        return torch.cat([region_vectors(grid, chunk, self.proposals) for chunk in chunks])
+        return torch.cat([region_vectors(grid, chunk, self.proposals) for chunk in _chunks(boxes)])
+
+    def mean_tokens(self, boxes: Tensor) -> Tensor:
+        """Return the mean of SigLIP's tokens under each of N normalised `boxes`."""
+        tokens = np.load(self.tokens) if isinstance(self.tokens, Path) else self.tokens
+        grid = torch.as_tensor(tokens).float()
+        return torch.cat([pool(grid, chunk) for chunk in _chunks(boxes)])
 
     def embeddings(self, boxes: Tensor) -> Vectors:
         """Return a unit-length SigLIP embedding for each of N normalised `boxes`."""
-        tokens = np.load(self.tokens) if isinstance(self.tokens, Path) else self.tokens
-        grid = torch.tensor(tokens).float()
-        means = torch.cat([pool(grid, chunk) for chunk in boxes.split(_CHUNK)])
-        return unit_vectors(self.siglip.finish(means.numpy()))
+        return unit_vectors(self.siglip.finish(self.mean_tokens(boxes).numpy()))
+
+
+def _chunks(boxes: Tensor) -> Sequence[Tensor]:
+    """Split many `boxes` to save memory. An export has few, and does not know how many."""
+    return [boxes] if torch.compiler.is_exporting() else boxes.split(_CHUNK)

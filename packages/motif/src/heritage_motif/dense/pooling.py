@@ -10,7 +10,7 @@ _MARGIN = 0.25
 
 def pool_edges(grid: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
     """Pool strips just inside and outside the left, top, right and bottom: each N × 4 × width."""
-    cell = 1 / boxes.new_tensor(grid.shape[1::-1])
+    cell = 1 / torch.tensor([grid.shape[1], grid.shape[0]])
     margins = torch.maximum((boxes[:, 2:] - boxes[:, :2]) * _MARGIN, cell)
     inner, outer = list[Tensor](), list[Tensor]()
     for edge in range(4):

@@ -55,7 +55,7 @@ class Projection(nn.Module):
             len(self.mean_look),
         ):
             raise ModelError("these encoder weights are not those that the head was trained on")
-        patches = self.patches(torch.tensor(maps.patches))
-        tokens = self.tokens(torch.tensor(maps.tokens)).permute(2, 0, 1)[None]
+        patches = self.patches(torch.as_tensor(maps.patches))
+        tokens = self.tokens(torch.as_tensor(maps.tokens)).permute(2, 0, 1)[None]
         tokens = nn.functional.interpolate(tokens, patches.shape[:2], mode="bilinear")
         return torch.cat([patches, tokens[0].permute(1, 2, 0)], 2)

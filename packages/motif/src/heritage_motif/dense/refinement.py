@@ -1,17 +1,22 @@
 """Better boxes for what was found: box voting, and one box for a row of like things."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from heritage_core import Box, Finding, Kind, Region, box_iou
 from heritage_encoders import Vectors
 from heritage_motif.decoding import Decoder, logit, sigmoid
 from heritage_motif.dense.runs import join_runs
+from heritage_motif.region_features import AnyArray, row_numbers
 
 # Added to a new box's logit, so that it outranks the finding that it comes from.
-_ROW_BONUS, _VOTE_BONUS = 0.3, 0.1
+_ROW_BONUS, VOTE_BONUS = 0.3, 0.1
+# A refined box is made for one label, so its logits for the others are lowered by this.
+OTHER_LABELS_PENALTY = 1.0
 # The IoU from which a region votes, and from which the original stays, since it may have a mask.
 _VOTER_IOU, _CLOSE_ENOUGH = 0.3, 0.85
 
@@ -35,16 +40,32 @@ def joined_rows(found: Sequence[Finding], runs: Sequence[str]) -> Iterator[Refin
 def voted_boxes(
     found: Sequence[Finding], regions: Sequence[Region], logits: Vectors, decoder: Decoder
 ) -> Iterator[Refined]:
-    """Yield for each component that was `found` the mean of the `regions` that overlap it.
+    """Yield a better box, from `vote`, for the components that were `found` among `regions`.
 
-    Each region is weighted by the square of its score for that label, from `logits`, whose columns
-    are the `decoder`'s.
+    The columns of the regions' `logits` are the `decoder`'s.
     """
-    boxes = np.array([region.box for region in regions])
-    for finding in found:
-        if finding.kind is Kind.COMPONENT:
-            scores = sigmoid(logits[:, decoder.columns[finding.label]])
-            votes = scores**2 * (box_iou([finding.box], boxes)[0] > _VOTER_IOU)
-            box = Box(*(votes @ boxes / votes.sum()).round().tolist())
-            if 0 < box_iou([finding.box], [box])[0, 0] < _CLOSE_ENOUGH:
-                yield Refined(box, finding.label, logit(finding.score) + _VOTE_BONUS)
+    components = [finding for finding in found if finding.kind is Kind.COMPONENT]
+    boxes, is_new = vote(
+        np.reshape([finding.box for finding in components], (-1, 4)),
+        np.reshape([region.box for region in regions], (-1, 4)),
+        logits.T[[decoder.columns[finding.label] for finding in components]],
+    )
+    for finding, box in compress(zip(components, boxes.tolist(), strict=True), is_new):
+        yield Refined(Box(*box), finding.label, logit(finding.score) + VOTE_BONUS)
+
+
+def vote(found: AnyArray, boxes: AnyArray, logits: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """Replace each of K boxes that were `found` by a mean of the N `boxes` that overlap it.
+
+    Each is weighted by the square of its score for the finding's label, from K × N `logits`.
+
+    Returns:
+        K boxes in whole pixels, and a flag for each that differs enough to be added.
+    """
+    xp = array_namespace(boxes)
+    votes = sigmoid(logits) ** 2 * (box_iou(found, boxes) > _VOTER_IOU)
+    votes, boxes = (xp.astype(x, xp.float64) for x in (votes, boxes))
+    voted = xp.round(votes @ boxes / xp.sum(votes, axis=1, keepdims=True))
+    rows = row_numbers(found)
+    overlaps = box_iou(found, voted)[rows, rows]
+    return voted, (overlaps > 0) & (overlaps < _CLOSE_ENOUGH)

@@ -48,9 +48,9 @@ def region_vectors(grid: Tensor, boxes: Tensor, proposals: Proposals) -> Tensor:
     # A well-placed edge has the thing on its inner side, and something else on its outer side.
     cosines = [torch.cosine_similarity(strips, middle, 2) for strips in (inner, outer)]
     left, above, right, below = outer[..., :SURROUNDINGS].unbind(1)
-    scene = grid[..., :SCENE].mean((0, 1)).expand(len(boxes), -1)
+    scene = grid[..., :SCENE].mean((0, 1)).expand(boxes.shape[0], -1)
     width, height = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1e-3).log().T
-    aspect = width - height + torch.tensor(grid.shape[1] / grid.shape[0]).log()
+    aspect = width - height + (torch.tensor(grid.shape[1]) / grid.shape[0]).log()
     centres = (boxes[:, :2] + boxes[:, 2:]) - 1
     cut = ((boxes[:, :2] < 0.005).sum(1) + (boxes[:, 2:] > 0.995).sum(1)) / 2
     shape = [width + 2, height + 2, (width + height).div(2).exp() * 3, aspect, aspect.abs()]
@@ -63,7 +63,7 @@ def region_vectors(grid: Tensor, boxes: Tensor, proposals: Proposals) -> Tensor:
 def _proposal_measures(boxes: Tensor, proposals: Proposals) -> list[Tensor]:
     """Return four columns about the proposal that each box overlaps most: IoU, score and fill."""
     if not len(proposals.boxes):
-        return [torch.zeros(len(boxes))] * 4
+        return [torch.zeros(boxes.shape[0])] * 4
     overlap, nearest = box_iou(boxes, proposals.boxes).nan_to_num().max(1)
     weight = (2.5 * overlap - 1.5).clamp(min=0)
     score, fill = proposals.scores[nearest], proposals.fills[nearest]

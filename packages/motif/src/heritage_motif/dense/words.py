@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from heritage_core import Kind, Label, Photo, Region
 from heritage_encoders import Vectors, ZeroShotClassifier
 from heritage_motif.crops.cropping import crop_region
+from heritage_motif.region_features import AnyArray
 from heritage_motif.settings import DEFAULT
 
 # How much a label of the other kind tells against this one: a ridge ornament may be a dragon.
@@ -15,21 +17,21 @@ _CLUSTERS = 48
 
 
 def zero_shot_pooled(
-    words: ZeroShotClassifier, embeddings: Vectors, mean: Vectors, labels: Sequence[Label]
-) -> Vectors:
+    words: ZeroShotClassifier, embeddings: AnyArray, mean: Vectors, labels: Sequence[Label]
+) -> AnyArray:
     """Return probabilities, N × `labels`, for N pooled `embeddings`.
 
     `labels` are those of `words` less background, and perhaps `UNNAMED`, which sums the motifs.
     Those of one kind sum to at most 1. Half of the `mean` embedding is subtracted first, because
     what all regions share would favour the same descriptions everywhere.
     """
-    centred = np.asarray(embeddings - mean / 2, np.float32)
-    table = _without_background(words, words.classify_vectors(centred))
+    xp = array_namespace(embeddings)
+    table = _without_background(words, words.classify_vectors(embeddings - xp.asarray(mean / 2)))
     is_motif = np.array([x.kind is Kind.MOTIF for x in words.labels if not x.background])
-    rivals = table @ (is_motif[:, None] != is_motif)
-    table = table / np.maximum(1 - (1 - _RIVALRY) * rivals, 1e-6)
-    table = np.column_stack([table, table[:, is_motif].sum(1)])[:, : len(labels)]
-    return np.asarray(table, np.float32).clip(0, 1)
+    rivals = table @ xp.asarray(is_motif[:, None] != is_motif, dtype=xp.float32)
+    table = table / (1 - (1 - _RIVALRY) * rivals).clip(min=1e-6)
+    any_motif = table @ xp.asarray(is_motif[:, None], dtype=xp.float32)
+    return xp.concat([table, any_motif], axis=1)[:, : len(labels)].clip(0, 1)
 
 
 def zero_shot_by_clusters(
@@ -53,4 +55,4 @@ def zero_shot_by_clusters(
 
 
 def _without_background(words: ZeroShotClassifier, table: Vectors) -> Vectors:
-    return table[:, [not label.background for label in words.labels]]
+    return table[:, [n for n, label in enumerate(words.labels) if not label.background]]

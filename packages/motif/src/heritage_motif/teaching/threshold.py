@@ -44,7 +44,7 @@ def prove_threshold(
             features, kind = sampled[row].features, start.labels[start.columns[shown[row]]].kind
             table = decoder.name_probabilities(features)[0] * [x.kind is kind for x in start.labels]
             best[row] = table.argmax()
-            if start.can_accept(features.logits[0], start.labels[best[row]]):
+            if start.can_accept(features.logits[:1], best[[row]])[0]:
                 scores[row] = table.max()
     correct = [start.labels[n].id == x.label for n, x in zip(best, sampled, strict=True)]
     gate, record = certify(
