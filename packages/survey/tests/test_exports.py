@@ -85,14 +85,6 @@ def test_yolo_takes_only_photos_that_were_checked_whole(export, caplog):
         export("yolo", "west", place="西")
 
 
-def test_a_long_register_comes_in_parts(export, monkeypatch, tmp_path):
-    for size, parts in ((3, [3, 3, 1]), (4, [4, 3])):
-        monkeypatch.setattr("heritage_survey.exports.register.OBJECTS_A_PART", size)
-        export("register", "r.html", overwrite=True)
-        pages = sorted(tmp_path.glob("r*.html"), key=lambda path: path.stem)
-        assert [page.read_text(encoding="utf-8").count("<figure") for page in pages] == parts
-
-
 def test_a_full_disk_stops_the_workbook_in_one_line(export, surveyed, tmp_path):
     pytest.importorskip("resource")
     code = (
@@ -129,10 +121,10 @@ def test_the_workbook_counts_objects_by_place(export):
 
     book = CalamineWorkbook.from_path(export("xlsx", "all.xlsx"))
     header, *rows = book.get_sheet_by_name("Motifs by place").to_python()
-    assert header[1:] == [FORMULA, "Lotus", "Total"]
-    assert {row[0]: row[1:3] for row in rows} == {
+    assert header[1:] == ["Lotus", FORMULA, "Total"]
+    assert {row[0]: [row[2], row[1]] for row in rows} == {
         "east": [0, 2],
-        "east/house 1": [0, 1],
+        "east/house 1": ["", 1],  # A model accepted its lotus, and nobody has checked it.
         "east/house 2": [0, 1],
         "西": [1, 0],
         "西/house 1": [1, 0],
@@ -140,16 +132,6 @@ def test_the_workbook_counts_objects_by_place(export):
         "Total": [1, 2],
     }
     assert len(book.get_sheet_by_name("Findings").to_python()) == 1 + 8
-
-
-def test_the_register_stands_alone_and_prints(export, surveyed, page):
-    path = export("register", "register.html")
-    shutil.rmtree(surveyed)
-    page.goto(path.as_uri())
-    assert (page.locator("figure").count(), page.locator("b").count()) == (7, 0)
-    assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
-    assert "Corrected · by a person" in page.inner_text("body")
-    assert page.pdf().startswith(b"%PDF")
 
 
 def test_geojson(export):

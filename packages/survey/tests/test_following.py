@@ -113,7 +113,7 @@ def test_a_deleted_photo_is_not_published(survey, tmp_path):
     survey({NAME: None})
     export_survey(tmp_path / "survey", tmp_path / "iiif", "iiif", base_url="https://example.org")
     assert len(list(tmp_path.glob("iiif/images/*"))) == 2
-    export_survey(tmp_path / "survey", tmp_path / "r.html", "register")
+    export_survey(tmp_path / "survey", tmp_path / "r.html", "register", include=["suggested"])
     cards = (tmp_path / "r.html").read_text("utf-8").split("<figure")[1:]
     assert {(NAME in card, "<img" in card) for card in cards} == {(True, False), (False, True)}
 

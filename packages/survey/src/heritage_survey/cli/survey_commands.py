@@ -211,9 +211,11 @@ def export(
     format: Annotated[str, Parameter(choices=FORMATS)],
     output: Path,
     overwrite: bool = False,
+    checked: bool = False,
     include: str = "",
     kind: str = "",
     place: str = "",
+    buildings: Path | None = None,
     partly_checked: bool = False,
     positions: bool = False,
     round: int | None = None,
@@ -229,11 +231,14 @@ def export(
     Args:
         survey: The survey's folder.
         format: The format to write.
-        output: The file to write, or a folder for yolo, folders and iiif.
+        output: The file to write, or a folder for yolo, folders and iiif. A register is
+            .html or .pdf.
         overwrite: Replace an earlier file.
+        checked: Export only what people confirmed or corrected, as the register does anyway.
         include: More statuses to export, as A,B, such as suggested.
         kind: Export only some of component, motif, damage and style, as A,B.
         place: Export only the photos under this folder.
+        buildings: A spreadsheet of addresses, periods and so on, for register and xlsx.
         partly_checked: Keep photos that are not fully checked in coco and yolo.
         positions: Add where each camera stood.
         round: Round positions to this many decimals. 2 is about a kilometre.
@@ -246,9 +251,11 @@ def export(
         survey,
         output,
         format,
+        checked=checked,
         include=statuses,
         kinds=split_names(kind.lower()) or tuple(Kind),
         place=place,
+        buildings=buildings,
         partly_checked=partly_checked,
         positions=positions,
         decimals=round,
@@ -258,5 +265,5 @@ def export(
         overwrite=overwrite,
     )
     print(f"Wrote {output}. Records: {count}.")
-    if FORMATS[format].is_for_training and "suggested" not in statuses:
+    if count and not checked and "suggested" not in (*FORMATS[format].statuses, *statuses):
         print("note: suggestions are left out; --include suggested adds them", file=sys.stderr)

@@ -8,13 +8,14 @@ from pathlib import Path, PureWindowsPath
 
 from heritage_core import Kind, SettingsError, Status
 from heritage_core.files import check_output_file, check_output_folder, tidy
+from heritage_survey.exports.building_fields import read_building_fields
 from heritage_survey.exports.iiif import export_iiif
 from heritage_survey.exports.records import Selection
 from heritage_survey.exports.register import export_register
 from heritage_survey.exports.tables import export_csv, export_geojson
 from heritage_survey.exports.training import export_coco, export_folders, export_yolo
 from heritage_survey.exports.workbook import export_xlsx
-from heritage_survey.inventory.entries import KEPT, SURE
+from heritage_survey.inventory.entries import CHECKED, KEPT, SURE
 from heritage_survey.inventory.notices import notices_of
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.inventory.sources import check_survey_output
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 STATUSES = (*Decision, *Status)
 FULL_DECIMALS = 7
+_UNWRITTEN_SUFFIXES = (".doc", ".docx", ".odt", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,25 @@ class Format:
     suffixes: tuple[str, ...] = ()
     is_folder: bool = False
     is_for_training: bool = False
+    statuses: tuple[str, ...] = KEPT
+    """Those that it holds by default."""
     parts: tuple[str, ...] = ("object",)
     """What its records may be about: an "object", a damage "tile", or a whole "photo"."""
 
 
 FORMATS = {
-    "coco": Format(export_coco, (".json",), is_for_training=True),
-    "yolo": Format(export_yolo, is_folder=True, is_for_training=True),
+    "coco": Format(export_coco, (".json",), is_for_training=True, statuses=SURE),
+    "yolo": Format(export_yolo, is_folder=True, is_for_training=True, statuses=SURE),
     "folders": Format(
-        export_folders, is_folder=True, is_for_training=True, parts=("object", "tile")
+        export_folders,
+        is_folder=True,
+        is_for_training=True,
+        statuses=SURE,
+        parts=("object", "tile"),
     ),
     "csv": Format(export_csv, (".csv",), parts=("object", "tile", "photo")),
     "xlsx": Format(export_xlsx, (".xlsx",), parts=("object", "photo")),
-    "register": Format(export_register, (".html", ".htm")),
+    "register": Format(export_register, (".html", ".htm", ".pdf"), statuses=CHECKED),
     "geojson": Format(export_geojson, (".geojson", ".json")),
     "iiif": Format(export_iiif, is_folder=True),
 }
@@ -58,9 +66,11 @@ def export_survey(
     output: str | os.PathLike[str],
     format: str,
     *,
+    checked: bool = False,
     include: Collection[str] = (),
     kinds: Collection[Kind | str] = tuple(Kind),
     place: str = "",
+    buildings: str | os.PathLike[str] | None = None,
     partly_checked: bool = False,
     positions: bool = False,
     decimals: int | None = None,
@@ -77,10 +87,14 @@ def export_survey(
         survey: Its folder.
         output: A file, or a folder for yolo, folders and iiif.
         format: coco, yolo or folders, for training, hold what is confirmed, corrected or
-            accepted. csv, xlsx, register, geojson and iiif hold suggestions too.
-        include: Further statuses, such as "suggested".
+            accepted. csv, xlsx, geojson and iiif hold suggestions too. register holds only what
+            is confirmed or corrected, and is HTML or PDF, as the name of `output` says.
+        checked: Hold only what people have confirmed or corrected.
+        include: Further statuses, such as "suggested", which brings "accepted" with it.
         kinds: Only findings of these.
         place: Only the photos under this folder.
+        buildings: For register and xlsx, a spreadsheet with a row for each building. One column
+            names its folder, and the others, such as an address, are copied to its record.
         partly_checked: Keep the photos that are not complete in coco and yolo.
         positions: Add each camera's.
         decimals: What positions are rounded to.
@@ -103,12 +117,13 @@ def export_survey(
     chosen = FORMATS[format]
     _check_positions(format, positions, decimals)
     _check_suffix(format, Path(output))
-    if chosen.is_for_training and not set(include) <= set(KEPT):
-        raise SettingsError(f"{format} is for training, so it can add only suggested findings")
+    statuses = _statuses(format, include, checked)
+    if buildings and format not in ("register", "xlsx"):
+        raise SettingsError(f"{format} has no records of buildings; leave out --buildings")
     with InventoryReader.snapshot(survey, language) as inventory:
         selection = Selection(
             inventory=inventory,
-            statuses={*(SURE if chosen.is_for_training else KEPT), *include},
+            statuses=statuses,
             kinds=set(kinds),
             place=PureWindowsPath(tidy(place)).as_posix().strip("/") if place else "",
             parts=chosen.parts,
@@ -116,6 +131,7 @@ def export_survey(
             photos=photos,
             decimals=(FULL_DECIMALS if decimals is None else decimals) if positions else None,
             base_url=base_url,
+            building_fields=read_building_fields(buildings, inventory) if buildings else {},
         )
         if not selection.chosen_photos:
             raise SurveyError(f"the survey has no photo in '{place}'")
@@ -123,18 +139,31 @@ def export_survey(
         if chosen.is_folder:
             check_output_folder(output)
         else:
-            check_output_file(output, overwrite=overwrite)
+            check_output_file(output, *filter(None, [buildings]), overwrite=overwrite)
         for notice in notices_of(inventory, "en", selection.place):
             logger.warning("note: %s", notice)
         return chosen.write(selection, Path(output))
 
 
+def _statuses(format: str, include: Collection[str], checked: bool) -> set[str]:
+    """The statuses of the records that an export holds."""
+    if FORMATS[format].is_for_training and not set(include) <= set(KEPT):
+        raise SettingsError(f"{format} is for training, so it can add only suggested findings")
+    if checked and (guessed := set(include) & set(Status)):
+        raise SettingsError(f"--checked leaves out what is {min(guessed)}; give only one of them")
+    if Status.SUGGESTED in include:
+        return {*KEPT, *include}
+    return {*(CHECKED if checked else FORMATS[format].statuses), *include}
+
+
 def _check_suffix(format: str, output: Path) -> None:
-    """Refuse an `output` whose suffix belongs only to other formats."""
-    owners = [name for name, x in FORMATS.items() if output.suffix.lower() in x.suffixes]
+    """Refuse an `output` whose suffix promises another kind of file."""
+    suffix, suffixes = output.suffix.lower(), FORMATS[format].suffixes
+    fix = f"end the name in {' or '.join(suffixes)}" if suffixes else "name a folder"
+    if suffix in _UNWRITTEN_SUFFIXES:
+        raise SettingsError(f"{format} cannot be written as {suffix}; {fix}")
+    owners = [name for name, x in FORMATS.items() if suffix in x.suffixes]
     if owners and format not in owners:
-        suffixes = FORMATS[format].suffixes
-        fix = f"end the name in {suffixes[0]}" if suffixes else "name a folder"
         raise SettingsError(
             f"{output} is named like {owners[0]}, not {format}; {fix}, or use --format {owners[0]}"
         )

@@ -104,7 +104,7 @@ def _annotation(
         "conformsTo": "http://www.w3.org/TR/media-frags/",
         "value": f"xywh={x1},{y1},{x2 - x1},{y2 - y1}",
     }
-    texts = selection.name(entry.label), f"status: {entry.status}", f"source: {entry.source}"
+    texts = selection.names.label(entry.label), f"status: {entry.status}", f"source: {entry.source}"
     details = {"object": entry.object} | checking_of(entry)
     cited = [f"{key}: {value}" for key, value in details.items() if value]
     return {

@@ -1,23 +1,29 @@
 """The entries that an export holds, and what every format says of each."""
 
 import datetime
+import logging
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
+from pathlib import Path
 from typing import Any
 
-from heritage_core import Kind, Position, Status, Term, photo_header
+from heritage_core import HeritageError, Kind, Position, Status, photo_header
 from heritage_core.files import FolderLevels
 from heritage_survey.advice.remarks import PictureRemarks
+from heritage_survey.inventory.census import Census
 from heritage_survey.inventory.entries import KEPT, Entry
+from heritage_survey.inventory.names import Names
 from heritage_survey.inventory.notices import notices_of
 from heritage_survey.inventory.reader import InventoryReader, SurveyPhoto
 from heritage_survey.inventory.sources import Sources
-from heritage_survey.report.options import words_in
-from heritage_survey.store.events import Decision, Event
+from heritage_survey.store.events import Event, Verdict
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,7 @@ class Selection:
     photos: str | os.PathLike[str] | None
     decimals: int | None
     base_url: str | None
+    building_fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     date: str = field(default_factory=lambda: datetime.date.today().isoformat())
 
     @cached_property
@@ -41,9 +48,28 @@ class Selection:
         return Sources(self.inventory, self.photos)
 
     @cached_property
+    def names(self) -> Names:
+        """The names of labels and families in the export's language."""
+        return Names(self.inventory)
+
+    @property
     def words(self) -> dict[str, Any]:
         """The pages' own texts in the export's language."""
-        return words_in(self.inventory.options.language)
+        return self.names.words
+
+    @property
+    def is_checked_only(self) -> bool:
+        """Whether it leaves out all that only a model has kept."""
+        return {Status.ACCEPTED, Status.SUGGESTED}.isdisjoint(self.statuses)
+
+    @cached_property
+    def census(self) -> Census:
+        """The counts of its records."""
+        census = Census(self.inventory, self.names)
+        for photo in self.chosen_photos:
+            entries = self.inventory.entries_of(photo.digest)
+            census.add(photo, entries, self._held(entries))
+        return census
 
     @cached_property
     def notices(self) -> list[str]:
@@ -51,7 +77,7 @@ class Selection:
         return notices_of(self.inventory, place=self.place)
 
     @cached_property
-    def names(self) -> dict[str, list[str]]:
+    def files(self) -> dict[str, list[str]]:
         """The file names of each picture, by its digest. A picture with copies has several."""
         names = defaultdict(list)
         for photo in self.chosen_photos:
@@ -63,14 +89,9 @@ class Selection:
         """The photos that lie in the chosen place."""
         return [photo for photo in self.inventory.photos.values() if photo.lies_in(self.place)]
 
-    def is_shared(self, entry: Entry) -> bool:
-        """Whether other records may show the same object as this entry."""
-        return len(self.names[entry.digest]) > 1 or bool(entry.members)
-
     def entries_of(self, photo: SurveyPhoto) -> list[Entry]:
         """Those of a photo that the export holds."""
-        entries = self.inventory.entries_of(photo.digest)
-        return [e for e in entries if e.status in self.statuses and self._is_wanted(e)]
+        return self._held(self.inventory.entries_of(photo.digest))
 
     @cached_property
     def complete(self) -> set[str]:
@@ -91,10 +112,11 @@ class Selection:
         left = (e for e in entries if e.status in KEPT and e.status not in self.statuses)
         return sorted({entry.label for entry in left if self._is_wanted(entry)})
 
-    def name(self, key: str | None, level: str = "label") -> str:
-        """A label's or a family's name in the export's language."""
-        term = self._terms[level].get(key or "")
-        return term.name(self.inventory.options.language) if term else key or ""
+    def original(self, photo: SurveyPhoto) -> Path | None:
+        """A photo's full-size file, for an export that can do without it. None if it is gone."""
+        with suppress(HeritageError):
+            return self.sources.path(photo) if self._has_sources else None
+        return None
 
     def position(self, photo: SurveyPhoto) -> Position | None:
         """Where the camera stood, rounded, if positions were asked for."""
@@ -132,7 +154,7 @@ class Selection:
             for e, number in zip(entries, numbers, strict=False):
                 values = (
                     *(photo.name, e.label, e.score and round(e.score, 4), str(e.status), e.source),
-                    *(e.reason, self.name(e.label), e.family, str(e.kind)),
+                    *(e.reason, self.names.label(e.label), e.family, str(e.kind)),
                     *(round(edge, 2) for edge in e.box),
                     *(number, e.object, e.model or None, e.was, photo.building),
                     *(e.host and e.host.label, e.host and e.host.object, *folders, *position),
@@ -152,9 +174,20 @@ class Selection:
             return "photo"
         return "tile" if entry.is_stroke else "object"
 
+    def _held(self, entries: Iterable[Entry]) -> list[Entry]:
+        """The `entries` that it holds. An export of checked records names no unchecked host."""
+        held = (e for e in entries if e.status in self.statuses and self._is_wanted(e))
+        if not self.is_checked_only:
+            return list(held)
+        return [e if e.host and e.host.is_checked else replace(e, host=None) for e in held]
+
     @cached_property
-    def _terms(self) -> dict[str, dict[str, Term]]:
-        return {level: self.inventory.store.terms(level) for level in ("label", "family")}
+    def _has_sources(self) -> bool:
+        try:
+            return bool(self.sources)
+        except HeritageError as error:
+            logger.warning("note: there are no dates, and pictures are from previews: %s", error)
+            return False
 
 
 def checking_of(entry: Entry) -> dict[str, str | None]:
@@ -166,21 +199,20 @@ def checking_of(entry: Entry) -> dict[str, str | None]:
 
 
 def _notes_of(entry: Entry) -> str:
-    """Join the notes on an entry's object, each after its checker's name.
+    """The notes on an entry's object for one cell, each after its checker's name and claim.
 
-    The name is left out of a lone note by the entry's own checker. Where verdicts differ, each
-    name is followed by what that checker said, and all sides of a dispute are listed.
+    The name is left out of a lone note by the entry's checker. A dispute lists all sides.
     """
-    verdicts = entry.shown_verdicts
-    do_differ, is_disputed = len({x.claim for x in verdicts}) > 1, entry.is_disputed
-    notes: dict[tuple[str, str], None] = {}
-    for verdict in verdicts:
-        if verdict.note or is_disputed:
-            claim = f"({verdict.claim or Decision.DISMISSED})" if do_differ else ""
-            notes[f"{verdict.checker} {claim}".strip(), verdict.note] = None
-    if entry.verdict and list(notes) == [(entry.verdict.checker, entry.verdict.note)]:
+
+    def word(verdict: Verdict, claim: str) -> str:
+        speaker = f"{verdict.checker} ({claim})".strip() if claim else verdict.checker
+        is_listed = verdict.note or entry.is_disputed
+        return ": ".join(filter(None, (speaker, verdict.note))) if is_listed else ""
+
+    notes = entry.remarks(word)
+    if entry.verdict and notes == [word(entry.verdict, "")]:
         return entry.verdict.note
-    return " | ".join(": ".join(filter(None, note)) for note in notes)
+    return " | ".join(notes)
 
 
 _COLUMNS = (

@@ -1,97 +1,107 @@
-"""Pages to print or send, with a picture of each object."""
+"""The register: a document to print and sign, with a record of each building and each object."""
 
-from base64 import b64encode
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 from heritage_core import OutputError
 from heritage_core.files import atomic_path, check_output_file
+from heritage_survey.exports.building_records import Card, cards_of, record_of
+from heritage_survey.exports.printing import find_browser, print_to_pdf
 from heritage_survey.exports.records import Selection
-from heritage_survey.inventory.entries import Entry
+from heritage_survey.exports.summaries import Share, Summaries
+from heritage_survey.inventory.condition import condition_table
+from heritage_survey.inventory.names import natural_order
 from heritage_survey.inventory.reader import SurveyPhoto
 from heritage_survey.report.options import render
-from heritage_survey.store.pictures import read_crop
 
-OBJECTS_A_PART = 10_000
+logger = logging.getLogger(__name__)
+
+PICTURES_A_PART = 2_000
+"""How many objects and buildings one file holds. A browser is slow to print many more."""
 
 _CONTINUED = b"<!-- a later part -->"
 
 
 def export_register(selection: Selection, path: Path) -> int:
-    """Write the register. A large one goes on in NAME-2.html, NAME-3.html and so on."""
-    options, records = selection.inventory.options, 0
+    """Write the register as HTML, or as PDF if `path` says so, and return its number of objects.
 
-    def place_of(part: int) -> Path:
-        return path.with_stem(f"{path.stem}-{part}") if part > 1 else path
-
-    waiting = _cards(selection)
-    ahead = list(islice(waiting, 1))
+    A large one goes on in NAME-2, NAME-3 and so on.
+    """
+    browser = find_browser() if path.suffix.lower() == ".pdf" else None
+    photos: dict[str, list[SurveyPhoto]] = defaultdict(list)
+    for photo in sorted(selection.chosen_photos, key=lambda x: natural_order(x.name)):
+        photos[photo.building].append(photo)
+    buildings = sorted(photos, key=natural_order)
+    shared = {
+        "selection": selection,
+        "summaries": Summaries(selection.census),
+        "condition": condition_table(selection.inventory, selection.place),
+        "numbers": {building: number for number, building in enumerate(buildings, 1)},
+        "is_share": lambda cell: isinstance(cell, Share),
+    }
+    waiting = _contents(selection, {building: photos[building] for building in buildings})
+    ahead, objects = list(islice(waiting, 1)), 0
     for part in count(1):
-        buildings = defaultdict(list)
-        for building, card in (*ahead, *islice(waiting, OBJECTS_A_PART - 1)):
-            buildings[building].append(card)
-            records += 1
+        items = [*ahead, *islice(waiting, PICTURES_A_PART - 1)]
         ahead = list(islice(waiting, 1))
+        cards: dict[str, list[Card]] = defaultdict(list)
+        for building, card in items:
+            cards[building] += [card] if card else []
+        objects += sum(map(len, cards.values()))
         pieces = render(
             "register.html",
-            options=options,
-            words=selection.words,
-            buildings=buildings,
-            selection=selection,
+            **shared,
+            contents=cards,
+            records=(record_of(selection, photos[x], listed) for x, listed in cards.items()),
+            continued=items[0][0] if items[0][1] else None,
             part=part if part > 1 or ahead else None,
-            following=place_of(part + 1).name if ahead else None,
+            following=_part_path(path, part + 1).name if ahead else None,
         )
-        check_output_file(place_of(part))
-        with atomic_path(place_of(part)) as draft, draft.open("w", encoding="utf-8") as file:
-            file.writelines(pieces)
+        _write(pieces, _part_path(path, part), browser)
         if not ahead:
             break
-    # An earlier, longer register must not seem to go on from this one.
+    _remove_later_parts(path, part)
+    if not objects:
+        logger.warning(
+            "note: the register lists no object; check some with 'heritage-survey review', "
+            "or add --include suggested"
+        )
+    return objects
+
+
+def _contents(
+    selection: Selection, photos: Mapping[str, list[SurveyPhoto]]
+) -> Iterator[tuple[str, Card | None]]:
+    """Yield each building with None, which stands for its first page, and then with each card."""
+    for building, of_building in photos.items():
+        for card in (None, *cards_of(selection, of_building)):
+            yield building, card
+
+
+def _write(pieces: Iterable[str], path: Path, browser: str | None) -> None:
+    """Write the `pieces` of a page to `path`, or have a `browser` print them there."""
+    check_output_file(path)
+    with atomic_path(path) as draft:
+        page = draft.with_name("page.html") if browser else draft
+        with page.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
+        if browser:
+            print_to_pdf(browser, page, draft)
+
+
+def _part_path(path: Path, part: int) -> Path:
+    return path.with_stem(f"{path.stem}-{part}") if part > 1 else path
+
+
+def _remove_later_parts(path: Path, last: int) -> None:
+    """Delete the HTML parts of an earlier, longer register, which would seem to follow `last`."""
     with suppress(OutputError):  # A file that we did not write stays, and so do those after it.
-        while (later := place_of(part := part + 1)).is_file():
-            check_output_file(later)
-            if _CONTINUED not in later.read_bytes()[:200]:
+        for later in (_part_path(path, part) for part in count(last + 1)):
+            if not (later.is_file() and _CONTINUED in later.read_bytes()[:200]):
                 break
+            check_output_file(later)
             later.unlink()
-    return records
-
-
-def _cards(selection: Selection) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield the building and the card of each object, once for each building that has it."""
-    seen = set()
-    for photo in selection.chosen_photos:
-        for entry in selection.entries_of(photo):
-            if (photo.building, entry.object) not in seen:
-                yield photo.building, _card(selection, photo, entry)
-            if entry.object and selection.is_shared(entry):
-                seen.add((photo.building, entry.object))
-
-
-def _card(selection: Selection, photo: SurveyPhoto, entry: Entry) -> dict[str, Any]:
-    members, inventory = (
-        [x for x in entry.members if x.digest in selection.names],
-        selection.inventory,
-    )
-    if (best := next(iter(members), entry)).digest != photo.digest:
-        photo = inventory.photos[selection.names[best.digest][0]]
-    names = dict.fromkeys(name for x in members or [entry] for name in selection.names[x.digest])
-    crop = partial(read_crop, inventory.folder, photo.digest, photo.frame, best.box)
-    return {
-        "number": entry.object,
-        "name": selection.name(entry.label),
-        "family": selection.name(entry.family, "family"),
-        "entry": best,
-        "remarks": entry.remarks(selection.name, selection.words["dismissed"]),
-        "photo": photo.name,
-        "others": [name for name in names if name != photo.name],
-        "position": selection.position(photo),
-        # A photo that was deleted must not be published.
-        "picture": None
-        if photo.is_missing
-        else lambda: f"data:image/jpeg;base64,{b64encode(crop()).decode()}",
-    }

@@ -74,6 +74,8 @@ def export_coco(selection: Selection, path: Path) -> int:
                 model=e.model or None,
                 **checking_of(e),
             )
+    if not (count or selection.complete):
+        raise _nothing_to_export(selection)
     writer.save(path)
     if left_out:
         _warn(f"Left out: {left_out} of the photos {_INCOMPLETE}.")
@@ -137,12 +139,9 @@ def _dataset(selection: Selection, *, for_detector: bool) -> tuple[Dataset, list
         )
     causes = [f"{count} of the photos {cause}" for cause, count in left_out.items()]
     if not any(sample.annotations for sample in samples.values()):
-        raise SurveyError(
-            f"no photo is left: {' and '.join(causes)}"
-            if causes
-            else "nothing is confirmed or accepted here; check some findings with "
-            "'heritage-survey review', or add --include suggested"
-        )
+        if causes:
+            raise SurveyError(f"no photo is left: {' and '.join(causes)}")
+        raise _nothing_to_export(selection)
     notes = [f"Exported on {selection.date}.", *selection.notices]
     notes += [_warn(f"Left out: {cause}.") for cause in causes]
     chosen = list(samples.values())
@@ -192,6 +191,19 @@ def _details(photo: SurveyPhoto, entry: Entry) -> dict[str, str]:
     said = {"source": entry.source, "status": str(entry.status)}
     said |= {key: text or "" for key, text in checking_of(entry).items()}
     return said | {"photo": photo.name, "object": str(entry.object or "")}
+
+
+def _nothing_to_export(selection: Selection) -> SurveyError:
+    if Status.SUGGESTED in selection.statuses:
+        return SurveyError("nothing was found here, so there is nothing to train on")
+    if selection.is_checked_only:
+        return SurveyError(
+            "nothing is confirmed here; check some findings with 'heritage-survey review'"
+        )
+    return SurveyError(
+        "nothing is confirmed or accepted here; check some findings with "
+        "'heritage-survey review', or add --include suggested"
+    )
 
 
 def _warn_if_unmarked(selection: Selection) -> list[str]:

@@ -10,7 +10,8 @@ from heritage_motif import MotifSettings
 from heritage_survey.store.events import Completion, Decision, Event, Layer, Pin, Sighting, Verdict
 from heritage_survey.store.matching import MATCH, SAME_BOX, match_findings
 
-SURE = (Decision.CONFIRMED, Decision.CORRECTED, Status.ACCEPTED)
+CHECKED = (Decision.CONFIRMED, Decision.CORRECTED)
+SURE = (*CHECKED, Status.ACCEPTED)
 KEPT = (*SURE, Status.SUGGESTED)
 
 SomeEvent = TypeVar("SomeEvent", bound=Event)
@@ -60,16 +61,15 @@ class Entry(Sighting):
         in_force = {verdict.id for verdict in standing(verdicts)}
         return [verdict for verdict in verdicts if verdict.note or verdict.id in in_force]
 
-    def remarks(self, name_of: Callable[[str], str], dismissed: str) -> list[str]:
-        """Return a line for each of `shown_verdicts`, with its checker, day and note.
+    def remarks(self, word: Callable[[Verdict, str], str]) -> list[str]:
+        """Return the distinct lines that the function `word` makes of `shown_verdicts`.
 
-        If they differ, each starts with `name_of` its label, or with the word for `dismissed`.
+        It gets each verdict with its claim, a label's id or "dismissed". If all verdicts agree, the
+        claim is empty. Empty lines are left out.
         """
         verdicts = self.shown_verdicts
-        if len({verdict.claim for verdict in verdicts}) > 1:
-            lines = [f"{name_of(x.claim) if x.claim else dismissed}: {x.remark}" for x in verdicts]
-        else:
-            lines = [verdict.remark for verdict in verdicts]
+        do_differ = len({verdict.claim for verdict in verdicts}) > 1
+        lines = (word(x, (x.claim or Decision.DISMISSED) if do_differ else "") for x in verdicts)
         return [line for line in dict.fromkeys(lines) if line]
 
     @property
@@ -81,6 +81,11 @@ class Entry(Sighting):
     def is_first(self) -> bool:
         """Whether it is the entry that speaks for its object."""
         return all((x.digest, x.id) == (self.digest, self.id) for x in self.members[:1])
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether any entry of its object has a person's verdict."""
+        return any(entry.verdict for entry in self.members or [self])
 
     @property
     def is_sure(self) -> bool:

@@ -4,19 +4,21 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from heritage_core import Kind, Term
+from heritage_core import Kind
 from heritage_core.files import FolderLevels, atomic_path
 from heritage_survey.advice.remarks import PictureRemarks
 from heritage_survey.inventory.areas import mapped_areas
+from heritage_survey.inventory.census import Census
 from heritage_survey.inventory.condition import condition_table
 from heritage_survey.inventory.entries import KEPT, SURE, Entry
+from heritage_survey.inventory.names import Names
 from heritage_survey.inventory.notices import notices_of
 from heritage_survey.inventory.reader import InventoryReader, SurveyPhoto
-from heritage_survey.report.options import render, words_in
+from heritage_survey.report.motif_counts import motif_counts
+from heritage_survey.report.options import render
 from heritage_survey.store.events import Decision
 from heritage_survey.store.outlines import cells_path, entry_path
 from heritage_survey.store.pictures import (
@@ -50,8 +52,9 @@ def write_report(
 
 def _write(inventory: InventoryReader) -> Report:
     options, report = inventory.options, Report(inventory.folder / REPORT_NAME)
-    words = words_in(options.language)
-    rows = _Rows(inventory, report, words)
+    names = Names(inventory)
+    words, census = names.words, Census(inventory, names)
+    rows = _Rows(inventory, report, names, census)
     counts = inventory.counts(inventory.touched() & inventory.by_digest.keys())
     failed = [
         {"name": name, "reason": _translated(error, words["causes"])}
@@ -79,6 +82,7 @@ def _write(inventory: InventoryReader) -> Report:
         photos=map(rows.photo, inventory.photos.values()),
         labels=rows.labels(),  # It is read after the photos, which fill it.
         remarks=rows.remarks(),
+        motif_counts=lambda: motif_counts(census),
         notices=notices_of(inventory, disputed=counts["disputed"]),
         counts=counts,
         today=date.today().isoformat(),
@@ -97,8 +101,9 @@ class _Rows:
 
     inventory: InventoryReader
     report: Report
-    words: dict[str, Any]
-    _labels: dict[tuple[str, str | None, str], int] = field(default_factory=dict)
+    names: Names
+    census: Census
+    _labels: dict[tuple[str, str, str], int] = field(default_factory=dict)
 
     _remarks: dict[tuple[str, ...], int] = field(default_factory=dict)
 
@@ -106,24 +111,22 @@ class _Rows:
         yield from self._remarks
 
     def labels(self) -> Iterator[dict[str, Any]]:
-        store, language = self.inventory.store, self.inventory.options.language
-        families = store.terms("family")
-        order = {key: number for number, key in enumerate(families)}
-        for label, family, kind in self._labels:
+        order = {key: number for number, key in enumerate(self.inventory.store.terms("family"))}
+        for family, label, kind in self._labels:
             yield {
                 "id": label,
-                "name": self._name(label),
+                "name": self.names.group((family, label)),
                 "kind": kind,
-                "family": family or "",
-                "familyName": family and families.get(family, Term(family)).name(language),
-                "order": order.get(family or "", len(order)),
+                "family": family,
+                "familyName": self.names.group((family,)),
+                "order": order.get(family, len(order)),
             }
 
     def photo(self, photo: SurveyPhoto) -> dict[str, Any]:
         crops = crop_names(self.inventory.folder, photo.digest)
-        entries = [
-            e for e in self.inventory.entries_of(photo.digest) if e.status != Decision.DISMISSED
-        ]
+        entries = self.inventory.entries_of(photo.digest)
+        self.census.add(photo, entries, entries)
+        entries = [entry for entry in entries if entry.status != Decision.DISMISSED]
         statuses = {entry.status for entry in entries if entry.kind == Kind.MOTIF}
         for buildings, wanted in ((self.report.sure, SURE), (self.report.kept, KEPT)):
             if statuses.intersection(wanted):
@@ -169,19 +172,12 @@ class _Rows:
 
     def _remarks_row(self, entry: Entry, advice: PictureRemarks) -> int:
         """Return the row of `remarks` that has what checkers and an adviser said of an entry."""
-        lines = entry.remarks(self._name, self.words["dismissed"])
-        lines += [self.words["review"][key].format(text) for key, text in advice.on(entry)]
+        lines = entry.remarks(self.names.remark)
+        lines += [self.names.words["review"][key].format(text) for key, text in advice.on(entry)]
         return self._remarks.setdefault(tuple(lines), len(self._remarks))
 
-    def _name(self, label: str) -> str:
-        return self._terms.get(label, Term(label)).name(self.inventory.options.language)
-
-    @cached_property
-    def _terms(self) -> dict[str, Term]:
-        return self.inventory.store.terms("label")
-
     def _label(self, entry: Entry) -> int:
-        return self._labels.setdefault((entry.label, entry.family, entry.kind), len(self._labels))
+        return self._labels.setdefault((*self.names.group_of(entry), entry.kind), len(self._labels))
 
 
 def _area_key(entry: Entry) -> str:

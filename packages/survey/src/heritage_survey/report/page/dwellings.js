@@ -16,9 +16,16 @@ function hostButton(host, findings, crops) {
   return button;
 }
 
+const hostOf = (finding) => finding.photo.findings[finding.parent]?.label;
+
+// The label filter may name a motif, or the component that it is on.
+function motifsIn(photos) {
+  const isChosen = (f) => hasLabel(f) || (hostOf(f) && hasLabel({ label: hostOf(f) }));
+  return photos.flatMap((photo) => photo.findings).filter((f) => f.object && f.label.kind === "motif" && hasStatus(f) && isChosen(f));
+}
+
 function dwellingRows([building, photos]) {
-  const motifs = photos.flatMap(matching).filter((f) => f.object && f.label.kind === "motif");
-  const hostOf = (finding) => finding.photo.findings[finding.parent]?.label;
+  const motifs = motifsIn(photos);
   const byLabel = [...groupBy(motifs, (f) => f.label)].sort(([a], [b]) => inOrder(a, b));
   const rows = byLabel.map(([label, own]) => {
     // An object counts once, on a component if any of its photos shows one.
@@ -33,7 +40,7 @@ function dwellingRows([building, photos]) {
 }
 
 function dwellingsView() {
-  const isShown = ([, photos]) => !state.label || photos.flatMap(matching).some((f) => f.label.kind === "motif");
+  const isShown = ([, photos]) => !state.label || motifsIn(photos).length;
   const buildings = [...groupBy(photosHere(), (photo) => photo.building)].filter(isShown);
   const header = ["dwelling", "oneMotif", "onWhat"].map((key) => make("th", {}, say(key)));
   const whole = make("table", { class: "dwellings" }, make("thead", {}, make("tr", {}, header)));

@@ -1,7 +1,8 @@
 "use strict";
-// Filters and tabs. They live in the address, so that reloading a running survey keeps them.
+// Filters and tabs. They live in the address, so that Back and reloading keep to the report.
 const VIEWS = {
-  index: indexView, dwellings: dwellingsView, photos: photosView, counts: countsView, condition: conditionView, failed: failedView,
+  index: indexView, dwellings: dwellingsView, photos: photosView, motifs: motifsView, counts: countsView,
+  condition: conditionView, failed: failedView,
 };
 const FILTERS = ["place", "label", "status"];
 const option = (value, text) => make("option", { value }, text);
@@ -41,15 +42,24 @@ function render() {
 function change(key, value) {
   state[key] = value;
   const changed = Object.entries(state).filter(([name, now]) => now !== DEFAULTS[name]);
-  history.replaceState(null, "", `#${new URLSearchParams(changed)}`);
+  history.pushState(null, "", `#${new URLSearchParams(changed)}`);
   render();
 }
 
-fillFilters();
-for (const [key, value] of new URLSearchParams(location.hash.slice(1))) {
-  const allowed = FILTERS.includes(key) ? [...byId(key).options].map((o) => o.value) : Object.keys(VIEWS);
-  if (key in DEFAULTS && allowed.includes(value)) state[key] = value;
+// Take the state from the address, and say whether that changed it.
+function readAddress() {
+  const before = JSON.stringify(state);
+  Object.assign(state, DEFAULTS);
+  for (const [key, value] of new URLSearchParams(location.hash.slice(1))) {
+    const allowed = FILTERS.includes(key) ? [...byId(key).options].map((o) => o.value) : Object.keys(VIEWS);
+    if (key in DEFAULTS && allowed.includes(value)) state[key] = value;
+  }
+  return JSON.stringify(state) !== before;
 }
+
+fillFilters();
+readAddress();
+addEventListener("popstate", () => readAddress() && render());
 for (const key of FILTERS) byId(key).addEventListener("change", ({ target }) => change(key, target.value));
 for (const tab of document.querySelectorAll("nav button")) {
   tab.addEventListener("click", () => change("view", tab.dataset.view));
@@ -57,5 +67,7 @@ for (const tab of document.querySelectorAll("nav button")) {
 const flawed = data.photos.filter((photo) => photo.flaws.length).length;
 if (flawed) byId("headline").after(make("p", { class: "note flaw" }, say("flawed", flawed)));
 render();
+// The page may have been sent without the folder beside it.
+if (data.photos.length) make("img", { onerror: () => { byId("no-pictures").hidden = false; }, src: fileOf(data.photos[0], "small.jpg") });
 // A picture that was never scrolled to would print blank.
 addEventListener("beforeprint", () => { for (const image of document.images) image.loading = "eager"; });

@@ -6,7 +6,6 @@ const say = (key, ...values) => fillIn(data.words[key], values);
 const KINDS = ["motif", "component", "damage", "style"];
 const NOTHING_FOUND = { name: say("nothingFound"), kind: "damage", order: Infinity };
 
-for (const label of data.labels) label.familyName ||= say("noFamily");
 data.photos.sort((a, b) => naturally(a.name, b.name));
 for (const photo of data.photos) {
   photo.folders = photo.name.split("/").slice(0, -1);

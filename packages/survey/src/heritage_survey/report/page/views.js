@@ -11,6 +11,7 @@ function cropCard(finding) {
   return make("button", { class: `crop ${finding.status}`, title, onclick: () => openViewer(photo, finding) }, [
     cropImage(finding),
     make("small", {}, homeOf(photo)),
+    finding.object ? make("small", {}, `№ ${finding.object}`) : [],
     make("small", {}, `${say(finding.status)} ${scoreText(finding)}`),
   ]);
 }
