@@ -114,7 +114,9 @@ def test_a_deleted_photo_is_not_published(survey, tmp_path):
     export_survey(tmp_path / "survey", tmp_path / "iiif", "iiif", base_url="https://example.org")
     assert len(list(tmp_path.glob("iiif/images/*"))) == 2
     export_survey(tmp_path / "survey", tmp_path / "r.html", "register", include=["suggested"])
-    cards = (tmp_path / "r.html").read_text("utf-8").split("<figure")[1:]
+    page = (tmp_path / "r.html").read_text("utf-8")
+    cards = [text.partition("</figure>")[0] for text in page.split("<figure")[1:]]
+    assert page.count("<img") - sum("<img" in card for card in cards) == 2  # The overviews.
     assert {(NAME in card, "<img" in card) for card in cards} == {(True, False), (False, True)}
 
 

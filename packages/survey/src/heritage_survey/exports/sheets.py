@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from heritage_survey.exports.summaries import Share, Table
 from heritage_survey.store.database import SurveyError
@@ -25,14 +25,19 @@ def new_sheet(book: Any, title: str, header: Sequence[str], widths: Sequence[flo
     if len(header) > MAX_SHEET_COLUMNS:
         raise SurveyError(f"{len(header):,} columns do not fit a sheet; use csv")
     sheet = book.create_sheet(title)
-    sheet.freeze_panes, sheet.print_title_rows = "B2", "1:1"
+    sheet.freeze_panes, sheet.print_title_rows, sheet.print_title_cols = "B2", "1:1", "A:A"
+    sheet.print_options.gridLines = True
     sheet.page_setup.orientation, sheet.page_setup.paperSize = "landscape", 9  # That is A4.
     sheet.oddHeader.left.text, sheet.oddFooter.right.text = "&A", "&P / &N"
     sheet.sheet_properties.pageSetUpPr.fitToPage = True
     sheet.page_setup.fitToHeight, sheet.page_setup.fitToWidth = 0, 1 + int(sum(widths) // 200)
     for column, width in enumerate(widths, 1):
         sheet.column_dimensions[get_column_letter(column)].width = width
-    append_row(sheet, header, is_bold=True, is_wrapped=True)
+    lines = (
+        1 + _width(heading) // (width - 1) for heading, width in zip(header, widths, strict=True)
+    )
+    sheet.row_dimensions[1].height = 15 * min(max(lines), 8) + 8
+    append_row(sheet, header, "header")
     return sheet
 
 
@@ -44,32 +49,35 @@ def add_table(book: Any, table: Table) -> Any:
         widths.append(min(max(8, *map(_width, texts), _width(str(heading)) / 2) + 2, 50))
     sheet = new_sheet(book, table.title, table.header, widths)
     for number, row in enumerate(table.rows):
-        append_row(sheet, row, is_bold=number in table.totals)
+        append_row(sheet, row, "total" if number in table.totals else None)
     return sheet
 
 
 def append_row(
-    sheet: Any, row: Iterable[object], *, is_bold: bool = False, is_wrapped: bool = False
+    sheet: Any, row: Iterable[object], look: Literal["header", "total", "prose"] | None = None
 ) -> None:
-    """Add a `row` to a `sheet`. A `Share` is shown as a percentage."""
+    """Add a `row` to a `sheet`, perhaps with a special `look`. A `Share` is shown in percent."""
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Alignment, Font
+    from openpyxl.styles import Alignment, Font, PatternFill
 
     def cell(value: object) -> object:
         if isinstance(value, str):
             value = _NOT_IN_XML.sub("\ufffd", value)
         is_like_formula = isinstance(value, str) and value.startswith(("=", "#"))
-        if not (is_like_formula or is_bold or is_wrapped or isinstance(value, Share)):
+        if not (is_like_formula or look or isinstance(value, Share)):
             return value
         styled = WriteOnlyCell(sheet, float(value) if isinstance(value, Share) else value)
         if is_like_formula:
             styled.data_type = "s"
         if isinstance(value, Share):
             styled.number_format = "0.0%"
-        if is_bold:
+        if look in ("header", "total"):
             styled.font = Font(name="Calibri", size=11, bold=True)
-        if is_wrapped:
-            styled.alignment = Alignment(wrap_text=True)
+            styled.fill = PatternFill("solid", "E4DFD5" if look == "header" else "F4F1EB")
+        if look == "header":
+            styled.alignment = Alignment("center", "center", wrap_text=True)
+        elif look == "prose":
+            styled.alignment = Alignment(vertical="top", wrap_text=True)
         return styled
 
     sheet.append([cell(value) for value in row])
@@ -101,7 +109,7 @@ def add_bar_chart(sheet: Any, table: Table, name_column: int, series: int) -> No
         chart.legend = None
     sheet.add_chart(chart, f"A{bars + 4}")
     if bars > 10:  # Or it would be printed across two pages.
-        sheet.row_breaks.append(Break(bars + 3))
+        sheet.row_breaks.append(Break(bars + 2))
 
 
 def _width(text: str) -> int:

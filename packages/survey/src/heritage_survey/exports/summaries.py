@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from heritage_survey.inventory.census import ANY_HOST, Census, Counts
+from heritage_survey.inventory.census import ANY_HOST, NO_HOST, Census, Counts
 from heritage_survey.inventory.names import Group, natural_order
 
 
@@ -94,22 +94,18 @@ class Summaries:
 
     def dwellings(self) -> Table:
         """A row for each motif of each building, on each component."""
-        counts, names = self._census.dwellings, self._names
-        named = (
-            (building, names.label(label), self._census.host_name(host), label, host)
-            for building, label, host in {key[:3] for key in counts}
-        )
-        rows = [
-            [
-                *(names.place(building), motif, component),
-                counts[building, label, host, True]
-                or (0 if self._census.buildings[building].is_checked else None),
-                counts[building, label, host, False],
-            ]
-            for building, motif, component, label, host in sorted(
-                named, key=lambda row: (natural_order(row[0]), *row[1:])
-            )
-        ]
+        census, names = self._census, self._names
+
+        def order(key: tuple[str, Group, str]) -> tuple[object, ...]:
+            building, group, host = key
+            return natural_order(building), names.order(group), host == NO_HOST, names.label(host)
+
+        rows = []
+        for building, group, host in sorted({key[:3] for key in census.dwellings}, key=order):
+            sure, suggested = (census.dwellings[building, group, host, x] for x in (True, False))
+            is_known = sure or census.buildings[building].is_checked
+            named = [names.place(building), names.group(group), census.host_name(host)]
+            rows.append([*named, sure if is_known else None, suggested])
         header = [self._words[key] for key in ("dwelling", "oneMotif", "oneComponent")]
         header += [self._say["sureObjects"], self._say["suggestedObjects"]]
         return Table(self._words["dwellings"], header, rows)

@@ -53,7 +53,7 @@ def _fill(book: Any, selection: Selection) -> int:
     scope = words["register"]["onlyChecked"] if selection.is_checked_only else say["sureCounted"]
     date = f"{say['date']}: {selection.date}"
     for text in (date, *selection.notices, scope, words["counting"]["about"], *notes):
-        append_row(about, [text], is_wrapped=True)
+        append_row(about, [text], "prose")
     book.active = book.index(about) if selection.notices else 0
     return count
 

@@ -53,13 +53,13 @@ class Census:
     Attributes:
         places: By folder, with a slash at its end. "" is everything, and "/" the top folder alone.
         buildings: By building, without any that lie in its folder.
-        dwellings: Motifs by (building, label, host's label, whether the motif is sure).
+        dwellings: Motifs by (building, group, host's label, whether the motif is sure).
     """
 
     def __init__(self, inventory: InventoryReader, names: Names) -> None:
         self.places = defaultdict[str, Counts](Counts)
         self.buildings = defaultdict[str, Counts](Counts)
-        self.dwellings = Counter[tuple[str, str, str, bool]]()
+        self.dwellings = Counter[tuple[str, Group, str, bool]]()
         self.names, self._inventory, self._touched = names, inventory, inventory.touched()
         self._copies = Counter(photo.digest for photo in inventory.photos.values())
         self._seen = set[tuple[object, ...]]()
@@ -86,7 +86,7 @@ class Census:
                 (counts.sure if entry.is_sure else counts.suggested).update(cells)
                 if counts is building:
                     host = entry.host.label if entry.host else NO_HOST
-                    self.dwellings[photo.building, label, host, entry.is_sure] += 1
+                    self.dwellings[photo.building, (family, label), host, entry.is_sure] += 1
 
     def groups(self, length: int, cells: Iterable[tuple[str, Group]]) -> list[Group]:
         """The families (`length` 1) or the labels (`length` 2) among `cells`, in order."""
