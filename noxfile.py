@@ -98,6 +98,14 @@ def with_siblings(package: str) -> list[str]:
     return sorted({package}.union(*map(with_siblings, needed)))
 
 
+def locked_versions(session: nox.Session) -> Path:
+    """Write the lock's third-party packages as a requirements file, and return its path."""
+    listing = Path(session.create_tmp(), "requirements.txt").absolute()
+    export = "uv", "export", "-q", "--locked", "--no-emit-workspace", "--no-hashes"
+    session.run(*export, "--group=packages", "-o", listing)
+    return listing
+
+
 @nox.session(python=THIS_PYTHON)
 def lint(session: nox.Session) -> None:
     """Style, formatting, the import rules between packages, and the workflow."""
@@ -138,6 +146,15 @@ def cpu(session: nox.Session, package: str) -> None:
     """One package's quick tests. Keras runs on torch."""
     install(session, f"--package=heritage-{package}", "--group=test", *EXTRAS.get(package, ()))
     run_offline(session, f"packages/{package}")
+
+
+@nox.session(python=THIS_PYTHON)
+def example(session: nox.Session) -> None:
+    """The example of a downstream project, by its own noxfile, on the lock's versions."""
+    install(session, "--only-group=nox")
+    # As a URL, because uv splits this variable at spaces.
+    constraints = {"UV_CONSTRAINT": locked_versions(session).as_uri()}
+    session.run("nox", "-f", "examples/motif-service/noxfile.py", env=constraints)
 
 
 @nox.session(python=PYTHONS, tags=["gpu"], allow_parallel=False)
@@ -210,9 +227,7 @@ def installs(session: nox.Session, installer: str, source: str, package: str) ->
 @nox.session(python=THIS_PYTHON, default=False)
 def platforms(session: nox.Session) -> None:
     """Check that the lock has a wheel of everything for each supported Python and system."""
-    listing = Path(session.create_tmp(), "requirements.txt")
-    export = "uv", "export", "-q", "--locked", "--no-emit-workspace", "--no-hashes"
-    session.run(*export, "--group=packages", "-o", listing)
+    listing = locked_versions(session)
     for python, system in itertools.product(PYTHONS, PLATFORMS):
         session.run(
             *("uv", "pip", "install", "-q", "--dry-run", "--no-deps", "--only-binary=:all:"),

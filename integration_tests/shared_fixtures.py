@@ -180,7 +180,9 @@ def watched(tmp_path):
 
 @pytest.fixture(scope="session")
 def gpu():
-    """The name of a GPU device."""
+    """The name of a GPU device, or of the one in HERITAGE_TEST_DEVICE."""
+    if device := os.environ.get("HERITAGE_TEST_DEVICE"):
+        return device
 
     from heritage_encoders.runtime import Compute
 

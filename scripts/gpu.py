@@ -1,9 +1,9 @@
 """Run every GPU test and benchmark, within ten minutes, from a checkout that is not installed.
 
-It needs torch, torchvision, timm, transformers and pytest, and neither a network nor weights: the
-networks have their real sizes and seeded random weights. Other dependencies can be carried along:
+It needs neither a network nor weights: the networks have seeded random weights, and the one that is
+timed has its real size. What the machine with the GPU lacks can be carried to it as wheels:
 
-python scripts/gpu.py --pack wheels/      # where there is a network
+python scripts/gpu.py --pack wheels/      # where there is a network, with uv and pip
 python scripts/gpu.py --wheels wheels/    # on the machine with the GPU
 """
 
@@ -14,35 +14,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-# Small ones, with what they need. Each is given with the name that it is imported by.
-CARRIED = {
-    "segment-anything": "segment_anything",
-    "platformdirs": "platformdirs",
-    "openpyxl": "openpyxl",
-    "et-xmlfile": "et_xmlfile",
-    "pillow-heif": "pillow_heif",
-    "opencv-python-headless": "cv2",
-    "array-api-compat": "array_api_compat",
-    "msgspec": "msgspec",
-    "cyclopts": "cyclopts",
-    "attrs": "attrs",
-    "docstring-parser": "docstring_parser",
-    "rich": "rich",
-    "rich-rst": "rich_rst",
-    "markdown-it-py": "markdown_it",
-    "mdurl": "mdurl",
-}
-NEEDS = {
-    "candidates": ("cv2", "segment_anything"),
-    "encoders": (),
-    "motif": ("sklearn", "matplotlib"),
-    "damage": ("keras", "keras_tuner", "matplotlib", "skimage"),
-    "style": ("ultralytics", "matplotlib"),
-}
+ROOT = Path(__file__).resolve().parents[1]
+TESTS = {path.parts[-3]: path for path in sorted(ROOT.glob("packages/*/tests/test_gpu.py"))}
+# A machine for deep learning usually has these, and they are too large to carry.
+USUAL = [
+    *("torch", "torchvision", "timm", "transformers", "huggingface-hub", "tokenizers"),
+    *("numpy", "pillow", "scipy", "scikit-learn", "scikit-image", "matplotlib"),
+    *("opencv-python-headless", "h5py", "grpcio"),
+]
 SECONDS = 600
 
 
@@ -88,67 +70,90 @@ def benchmark(device: str, points: int) -> None:
             )
 
 
+def pack(folder: Path, python: str, present: list[str]) -> None:
+    """Download the locked wheels for this version of `python` on x86-64 Linux into `folder`.
+
+    The packages that are `present` there are left out, with whatever only they need.
+    """
+    export = ["uv", "export", "--frozen", "--no-emit-workspace", "--no-hashes"]
+    export += [f"--package=heritage-{name}" for name in TESTS]
+    # Ultralytics requires polars, 50 MB, for tables that our trainer never makes.
+    export += [f"--prune={name}" for name in (*present, "polars")]
+    locked = subprocess.check_output(export, cwd=ROOT)
+    # pip would evaluate the lock's markers for this machine, and not for that one.
+    target = [f"--python-version={python}", "--python-platform=x86_64-manylinux_2_28"]
+    compile_pins = ["uv", "pip", "compile", "-", "--no-deps", "--no-python-downloads"]
+    compile_pins += ["--no-header", "--no-annotate"]
+    pins = subprocess.check_output([*compile_pins, *target], input=locked).decode().split()
+    tags = ["manylinux2014", *(f"manylinux_2_{glibc}" for glibc in range(17, 29))]
+    download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+    download += [f"--python-version={python}", *(f"--platform={tag}_x86_64" for tag in tags)]
+    subprocess.run([*download, "-d", folder, *pins], check=True)
+    size = sum(path.stat().st_size for path in folder.glob("*.whl"))
+    print(f"{folder}: {len(pins)} wheels for Python {python}, {size / 1e6:.0f} MB")
+
+
+def install_missing(wheels: Path, target: str) -> None:
+    """Install into `target` those of the `wheels` whose packages this Python lacks."""
+    missing = [x for x in wheels.glob("*.whl") if not any(distributions(name=x.name.split("-")[0]))]
+    if missing:
+        install = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps"]
+        subprocess.run([*install, "--no-compile", "--target", target, *missing], check=True)
+
+
+def run_all(device: str, points: int, wheels: Path | None) -> list[str]:
+    """Run the benchmark and each package's tests on `device`, and name those that did not pass."""
+    steps = {"benchmark": [__file__, "--benchmark", f"--device={device}", f"--points={points}"]}
+    for package, path in TESTS.items():
+        steps[package] = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(path)]
+    end, failed = time.monotonic() + SECONDS - 20, []
+    with tempfile.TemporaryDirectory() as carried:
+        if wheels:
+            install_missing(wheels, carried)
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join([*map(str, ROOT.glob("packages/*/src")), carried]),
+            "HF_HUB_OFFLINE": "1",
+            "KERAS_BACKEND": "torch",
+            "HERITAGE_TEST_DEVICE": device,
+        }
+        for name, arguments in steps.items():
+            print(f"== {name}", flush=True)
+            command, left = [sys.executable, *arguments], max(end - time.monotonic(), 0.1)
+            try:
+                subprocess.run(command, cwd=ROOT, env=environment, timeout=left, check=True)
+            except subprocess.SubprocessError as error:
+                print(f"{name}: FAILED ({type(error).__name__})", flush=True)
+                failed.append(name)
+    return failed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--pack", type=Path, metavar="DIR", help="download wheels, and stop")
-    parser.add_argument("--wheels", type=Path, metavar="DIR", help="use those that are missing")
-    parser.add_argument("--device", default="cuda", help="default: cuda; cpu tries the script")
-    parser.add_argument("--points", type=int, default=32, help="time N × N prompts; default: 32")
-    parser.add_argument("--benchmark", action="store_true", help=argparse.SUPPRESS)
-    options, pip = parser.parse_args(), [sys.executable, "-m", "pip"]
+    add = parser.add_argument
+    add("--pack", type=Path, metavar="DIR", help="download wheels, and stop")
+    add("--python", default="3.12", help="the version that the wheels are for; default: 3.12")
+    add("--has", nargs="+", default=USUAL, metavar="NAME", help="what not to pack; see USUAL")
+    add("--wheels", type=Path, metavar="DIR", help="use those that are missing")
+    add("--device", default="cuda", help="default: cuda; cpu tries the script and the tests")
+    add("--points", type=int, default=32, help="time N × N prompts; default: 32")
+    add("--benchmark", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
     if options.benchmark:
         benchmark(options.device, options.points)
         return 0
     if options.pack:
-        return subprocess.run(
-            [*pip, "download", "--no-deps", "-d", options.pack, *CARRIED]
-        ).returncode
+        pack(options.pack, options.python, options.has)
+        return 0
+    if options.wheels and not options.wheels.is_dir():
+        parser.error(f"{options.wheels}: no such folder; make it with --pack")
 
     import torch
 
     if not (options.device == "cpu" or torch.accelerator.is_available()):
         parser.error("no GPU was found, so nothing ran; --device cpu tries the script itself")
-    end, failed = time.monotonic() + SECONDS - 20, []
-    with tempfile.TemporaryDirectory() as extra:
-        if options.wheels and (
-            lacking := [x for x, name in CARRIED.items() if not find_spec(name)]
-        ):
-            local = ["--no-index", "--no-deps", "--find-links", options.wheels, "--target", extra]
-            subprocess.run([*pip, "install", "-q", *local, *lacking], check=True)
-        sys.path.append(extra)
-        path = os.pathsep.join([*map(str, ROOT.glob("packages/*/src")), extra])
-        environment = os.environ | {
-            "PYTHONPATH": path,
-            "HF_HUB_OFFLINE": "1",
-            "KERAS_BACKEND": "torch",
-        }
-        timing = [
-            __file__,
-            "--benchmark",
-            "--device",
-            options.device,
-            "--points",
-            str(options.points),
-        ]
-        steps = [("benchmark", timing, NEEDS["candidates"])]
-        for package, needs in NEEDS.items():
-            tests = f"packages/{package}/tests/test_gpu.py"
-            steps.append((package, ["-m", "pytest", "-q", "-p", "no:cacheprovider", tests], needs))
-        for name, command, needs in steps:
-            if missing := [module for module in needs if not find_spec(module)]:
-                print(f"{name}: NOT RUN, for want of {', '.join(missing)}", flush=True)
-                failed.append(name)
-                continue
-            try:
-                left = max(end - time.monotonic(), 0.1)
-                subprocess.run(
-                    [sys.executable, *command], cwd=ROOT, env=environment, timeout=left, check=True
-                )
-            except subprocess.SubprocessError as error:
-                print(f"{name}: FAILED ({type(error).__name__})", flush=True)
-                failed.append(name)
+    failed = run_all(options.device, options.points, options.wheels)
     print(f"Not passed: {', '.join(failed) or 'none'}")
     return int(bool(failed))
 

@@ -40,7 +40,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
         with: { enable-cache: true, cache-suffix: static }
-      - run: uv run --only-group nox nox -s lint types site
+      - run: uv run --only-group nox nox -s lint types site example
 
   quick:
     needs: sessions
