@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import struct
+import warnings
 import zlib
 
 import numpy as np
@@ -186,3 +187,14 @@ def test_a_drones_void_status_does_not_hide_its_position(degrees, position):
     exif = Image.Exif()
     exif[0x8825] = {1: "N", 2: (degrees, 0.0, 0.0), 3: "E", 4: (degrees, 0.0, 0.0), 9: "V"}
     assert load_photo(encoded(PAGE, "JPEG", exif=exif)).position == position
+
+
+def test_a_tiff_of_many_bands_is_refused_for_them_and_not_as_damaged():
+    # Width, height, bits, black is zero, where the strip starts, bands, and the strip's length.
+    tags = {256: 2, 257: 2, 258: 16, 262: 1, 273: 8, 277: 5, 279: 40}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    whole = b"II*\0" + struct.pack("<I40xH", 48, len(tags)) + entries + bytes(4)
+    with pytest.raises(PhotoError, match="5 bands of 16 bits"):
+        load_photo(whole)
+    with pytest.raises(PhotoError, match="truncated"), warnings.catch_warnings(action="ignore"):
+        load_photo(whole[:-30])

@@ -1,14 +1,16 @@
 """A labelled box, and how COCO, YOLO and tables write one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from heritage_core.datasets.shapes import box_around, box_around_rotated, box_from_centre, flatten
+from heritage_core.datasets.yolo_lines import read_lines
 from heritage_core.errors import DatasetError
 from heritage_core.files.tables import Row
-from heritage_core.files.texts import fold, parse_number, read_text, tidy
+from heritage_core.files.texts import fold, parse_number, tidy
 from heritage_core.findings import Status
 from heritage_core.geometry.boxes import Box
 from heritage_core.geometry.masks import Mask
@@ -34,8 +36,8 @@ class Annotation:
         crowd: It covers many objects that were not outlined one by one.
         mask: Its outline, if it has one.
         details: Extra text fields, such as its author, which YOLO and class-folder exports keep.
-        segmentation: Its outline as the label file gives it, in COCO's form: a list of polygons,
-            or run lengths. `to_mask` decodes it.
+        segmentation: Its outline as the label file gives it, in COCO's form: run lengths, or a
+            list of polygons, which may hold a `Mask` too. `to_mask` decodes it.
         is_rejected: It is a finding that its model rejected.
     """
 
@@ -54,7 +56,21 @@ class Annotation:
             return self.mask
         if isinstance(self.segmentation, dict):
             return decode_rle(self.segmentation)
-        return fill_polygons([flatten([x]) for x in self.segmentation], width, height)
+        parts = [x if isinstance(x, Mask) else flatten([x]) for x in self.segmentation]
+        return fill_polygons(parts, width, height)
+
+    def scaled(self, across: float, down: float) -> "Annotation":
+        """Return it with the x and y of its box and polygons multiplied by these factors."""
+        polygons = self.segmentation and [
+            [value * factor for value, factor in zip(polygon, cycle((across, down)))]
+            for polygon in self.segmentation
+        ]
+        return replace(self, box=self.box.scaled(across, down), segmentation=polygons)
+
+    @classmethod
+    def of_mask(cls, label: str, mask: Mask | None) -> "Annotation":
+        """Make one whose outline is a `mask`. With none, its box has no area."""
+        return cls(label, mask.box, segmentation=[mask]) if mask else cls(label, Box(0, 0, 0, 0))
 
     @classmethod
     def from_coco(
@@ -65,9 +81,14 @@ class Annotation:
         `classes` maps category ids to names. With `mask`, a run-length mask is kept. Call it inside
         `DatasetError.while_reading`, which words the errors of a malformed record.
         """
+        for key in ("image_id", "category_id"):
+            if key in record and record[key] is None:
+                raise ValueError(f"its {key} is null")
         if (category := tidy(record["category_id"])) not in classes:
             raise ValueError(f"there is no category with the id {category}")
         outline, bbox = record.get("segmentation"), record.get("bbox")
+        if not outline and record.get("poly"):  # The corners of Ultralytics' oriented boxes.
+            outline = [record["poly"]]
         pixels = decode_rle(outline) if isinstance(outline, dict) and (mask or not bbox) else None
         if bbox:
             if len(bbox) != 4:
@@ -95,28 +116,29 @@ class Annotation:
     @classmethod
     def from_yolo(
         cls,
-        file: Path,
+        files: Iterable[Path],
         names: Mapping[int, str],
-        size: tuple[int, int],
         encoding: str | None = None,
         has_keypoints: bool = False,
-    ) -> list[tuple["Annotation", str]]:
-        """Read one photo's YOLO label or result file. Each box comes with its line, for messages.
+    ) -> tuple[dict[Path, list[tuple["Annotation", str]]], list[str]]:
+        """Read the YOLO label or result files of a set of photos.
 
         Args:
-            file: It has a line for each box or polygon, which may end in a score.
+            files: Each has a line for each box or polygon, which may end in a score.
             names: The classes by number. With none, classes keep their numbers.
-            size: The photo's width and height.
-            encoding: The encoding of a file that is not UTF-8.
-            has_keypoints: Numbers after a line's fifth are keypoints, and are ignored.
+            encoding: The encoding of files that are not UTF-8.
+            has_keypoints: Numbers after a line's fifth are known to be keypoints.
+
+        Returns:
+            Each file's shapes in fractions of its photo, each with its line for messages; and
+            notes on the keypoints and track ids that were left out.
         """
-        found = []
-        for number, line in enumerate(read_text(file, encoding).splitlines(), 1):
-            with DatasetError.while_reading(f"{file}, line {number}") as where:
-                if values := [parse_number(word) for word in line.partition("#")[0].split()]:
-                    values = values[:5] if has_keypoints else values
-                    found.append((_from_yolo_line(values, names, size), where))
-        return found
+        found: dict[Path, list[tuple[Annotation, str]]] = {file: [] for file in files}
+        lines, notes = read_lines(found, encoding, has_keypoints)
+        for (file, where), values in lines.items():
+            with DatasetError.while_reading(where):
+                found[file].append((_from_yolo_line(values, names), where))
+        return found, notes
 
     @classmethod
     def from_rows(cls, rows: Sequence[Row]) -> tuple[list["Annotation | None"], bool]:
@@ -164,10 +186,8 @@ def _from_row(row: Row, layout: str) -> Annotation | None:
     return Annotation(cells["label"], box, score)
 
 
-def _from_yolo_line(
-    values: list[float], names: Mapping[int, str], size: tuple[int, int]
-) -> Annotation:
-    """Read a class number, then a box or a polygon in fractions of `size`, then perhaps a score."""
+def _from_yolo_line(values: list[float], names: Mapping[int, str]) -> Annotation:
+    """Read a class number, then a box or a polygon in fractions, then perhaps a score."""
     number, *rest = values
     if len(rest) < 4:
         raise ValueError(f"it has {len(values)} numbers, and a box needs 5")
@@ -177,5 +197,7 @@ def _from_yolo_line(
     score = rest.pop() if len(rest) % 2 else None
     if max(map(abs, rest)) > 2:
         raise ValueError("its numbers look like pixels, but YOLO's are fractions from 0 to 1")
-    box = box_from_centre(*rest) if len(rest) == 4 else box_around(rest)
-    return Annotation(names.get(int(number), f"{number:.0f}"), box.scaled(*size), score)
+    label = names.get(int(number), f"{number:.0f}")
+    if len(rest) == 4:
+        return Annotation(label, box_from_centre(*rest), score)
+    return Annotation(label, box_around(rest), score, segmentation=[rest])

@@ -16,6 +16,7 @@ from heritage_core.datasets.splits import split_named, split_of_photo
 from heritage_core.errors import DatasetError, PhotoError
 from heritage_core.files.buildings import NOT_PLACES, FolderLevels
 from heritage_core.files.names import NameIndex, clean_name
+from heritage_core.files.tables import HEADERS
 from heritage_core.files.texts import class_key, column_key, fold, parse_number, read_text, tidy
 from heritage_core.photos.folders import find_photos, photo_name
 from heritage_core.photos.photo import photo_header
@@ -35,8 +36,7 @@ class LabelledPhoto:
         is_relative: The boxes are fractions of the photo, and not pixels.
         tags: Classes of the whole photo.
         split: By default, the one that a folder of the photo is named for.
-        columns: As in `Sample`.
-        possible: As in `Sample`.
+        columns, ignored, possible: As in `Sample`.
     """
 
     def __init__(self, name: str, path: Path | None, where: str) -> None:
@@ -47,6 +47,7 @@ class LabelledPhoto:
         self.tags: list[str] = []
         self.split = split_of_photo(name)
         self.columns: Mapping[str, str] = {}
+        self.ignored: tuple[Annotation, ...] = ()
         self.possible: tuple[str, ...] = ()
 
 
@@ -186,6 +187,28 @@ class DatasetBuilder:
         if family:
             families.setdefault(family, self.where)
 
+    def class_field(self, fields: Iterable[str]) -> str:
+        """Which of the `fields` holds the class: the one asked for, the only one, or a usual one.
+
+        It is "" if there are none, and a ValueError if there is no telling.
+        """
+        by_key = {column_key(name): name for name in fields}
+        asked = self.columns.get("label")
+        if not asked and len(by_key) < 2:
+            return next(iter(by_key.values()), "")
+        for key in [column_key(asked)] if asked else (*HEADERS["label"], "choice"):
+            if key in by_key:
+                return by_key[key]
+        raise ValueError(
+            f"its fields are {', '.join(by_key.values())}; "
+            "say which is the class with --column label=NAME"
+        )
+
+    def leave_fields(self, fields: Iterable[str]) -> None:
+        """Note the names of the `fields` or attributes that were filled in, and are not read."""
+        if names := ", ".join(sorted(set(fields))):
+            self.notes.append(f"left out what is not the class: {names}")
+
     def leave_unlabelled(self, name: str) -> None:
         """Record that the photo called `name` is listed with no label."""
         self.unlabelled.append(name)
@@ -279,7 +302,8 @@ class DatasetBuilder:
         for annotation, where in photo.shapes:
             if not annotation.label:
                 raise DatasetError(f"{where}: the box has no class")
-            box = box_around(annotation.box.scaled(*size) if photo.is_relative else annotation.box)
+            annotation = annotation.scaled(*size) if photo.is_relative else annotation
+            box = box_around(annotation.box)
             if (inside := box.clipped(*size)).area > 0:
                 kept.append(replace(annotation, box=inside))
             else:
@@ -288,7 +312,13 @@ class DatasetBuilder:
                 self.notes.append(
                     f"{where}: left out the {annotation.label} at [{edges}], which {cause}"
                 )
-        return self._sample(photo, annotations=tuple(kept), possible=photo.possible, size=size)
+        return self._sample(
+            photo,
+            annotations=tuple(kept),
+            ignored=photo.ignored,
+            possible=photo.possible,
+            size=size,
+        )
 
     def _measure(self, photo: LabelledPhoto) -> tuple[int, int] | None:
         """A photo's upright size, checked against the stated one. None if it is unreadable."""

@@ -24,6 +24,7 @@ class Sample:
         path: Its file, or None if the dataset was opened without its photos.
         label: Its class, in a dataset of classes.
         annotations: Its boxes, in a dataset of boxes.
+        ignored: Areas that nobody labelled, or that are marked to be ignored.
         possible: Classes that may be in the photo without a box, so finding one is no mistake.
         size: Its upright width and height, in a dataset of boxes.
         split: "train", "val", "test" or None.
@@ -34,6 +35,7 @@ class Sample:
     path: Path | None = None
     label: str | None = None
     annotations: Sequence[Annotation] = ()
+    ignored: Sequence[Annotation] = field(default=(), repr=False)
     possible: tuple[str, ...] = ()
     size: tuple[int, int] | None = None
     split: str | None = None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,11 @@ from heritage_core.datasets.builder import DatasetBuilder
 from heritage_core.datasets.readers.class_folders import photo_folders, read_class_folders
 from heritage_core.datasets.readers.coco import is_coco, read_coco
 from heritage_core.datasets.readers.cvat import is_cvat, read_cvat
-from heritage_core.datasets.readers.label_studio import is_label_studio, read_label_studio
+from heritage_core.datasets.readers.label_studio import (
+    FLAT_COLUMNS,
+    is_label_studio,
+    read_label_studio,
+)
 from heritage_core.datasets.readers.labelme import is_labelme, read_labelme
 from heritage_core.datasets.readers.table import read_label_tables
 from heritage_core.datasets.readers.via import is_via, read_via
@@ -41,10 +46,13 @@ _SYNTAXES: dict[_Parser, tuple[set[str], bytes]] = {
     read_yaml: ({".yaml", ".yml"}, rb"names"),
 }
 _LABEL_STEMS = ("annotations", "_annotations", "instances", "labels", "data")
+_PROSE_STEMS = ("readme", "licen", "about", "notes", "credits", "sources", "attribution")
 _LABEL_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".txt", ".mat", *TABLE_SUFFIXES)
 _PHOTO_FOLDERS = {"images", "image", "img", "imgs", "jpegimages"}
 _GEOMETRY = re.compile(
-    rb'b(nd|ounding_?)?box|["<]polygon|x_?min|shape_attributes|"(points|coordinates)"', re.I
+    rb"(?<![a-z])(b(nd|ounding_?)?box(es)?|x_?min)(?![a-z])"
+    rb'|["<]polygon|shape_attributes|"(points|coordinates)"',
+    re.I,
 )
 
 
@@ -77,12 +85,10 @@ def find_readers(
 
     unusable: list[NoHeaderError] = []
     if only in (None, "table", "label-studio"):
-        tables, unusable = _read_tables(builder, source, files, sheet)
+        tables, unusable = _read_tables(builder, source, files, sheet, only != "table")
         builder.notes += [f"not used as labels: {error}" for error in unusable]
         tasks = {file: [dict(row.cells) for row in rows] for file, rows in tables.items()}
         if only != "table" and tables and all(map(is_label_studio, tasks.values())):
-            if not readers:
-                builder.columns = {"label": "label"}  # As the table has named it.
             readers.setdefault("label-studio", partial(read_label_studio, builder, tasks))
         elif only != "label-studio" and tables:
             readers["table"] = partial(read_label_tables, builder, tables)
@@ -116,10 +122,11 @@ def _parse_files(
 
 
 def _read_tables(
-    builder: DatasetBuilder, source: Path, files: list[Path], sheet: str | None
+    builder: DatasetBuilder, source: Path, files: list[Path], sheet: str | None, tasks: bool
 ) -> tuple[dict[Path, list[Row]], list[NoHeaderError]]:
     """Read the file given, or else the tables at the top of the folder or of a split's folder.
 
+    With `tasks`, a CSV file of Label Studio's is read too, whatever its fields are called.
     Returns the tables of labels, and an error for each of a folder's other tables.
     """
     tables, unusable = {}, []
@@ -127,6 +134,10 @@ def _read_tables(
     for file in files:
         is_on_top = source in (file, file.parent) or split_named(file.parent.name)
         if is_on_top and file.suffix.lower() in suffixes:
+            if tasks and file.suffix.lower() in (".csv", ".tsv"):
+                with suppress(NoHeaderError):
+                    tables[file] = read_table(file, FLAT_COLUMNS, encoding=builder.encoding)
+                    continue
             try:
                 tables[file] = read_table(
                     file,
@@ -155,15 +166,18 @@ def _check_no_unread_labels(
         raise DatasetError(f"{unusable[0]}; name the headers with --column label=HEADER")
     advice = "export COCO, or give --format folders if the folders are the classes"
     for file in files:
-        is_prose = file.stem.lower().startswith(("readme", "licen", "about", "notes"))
+        is_prose = file.stem.lower().startswith(_PROSE_STEMS)
         if file.suffix.lower() in _LABEL_SUFFIXES and not is_prose:
             with file.open("rb") as stream:
                 if has_no_classes or _GEOMETRY.search(stream.read(2**16)):
                     raise DatasetError(
                         f"{file}: it may hold labels, but in no known format; {advice}"
                     )
-    if ends & _PHOTO_FOLDERS and (others := ends - _PHOTO_FOLDERS):
+    # Masks lie beside images/, or in train_lab/ beside train_img/.
+    of_photos = {end for end in ends if end.rpartition("_")[2] in _PHOTO_FOLDERS}
+    prefixes = tuple(end.rpartition("_")[0] for end in of_photos)
+    if others := [end for end in ends - of_photos if end.startswith(prefixes)]:
         raise DatasetError(
             f"{builder.root}: '{min(others)}' lies beside a folder of images, and labels that are "
-            f"pictures cannot be read; {advice}"
+            f"pictures cannot be read, except by heritage-damage; {advice}"
         )

@@ -33,7 +33,7 @@ def load_dataset(
     """Open a labelled set of photos, working out its format.
 
     Args:
-        path: A folder or a label file. A Dataset is returned as it is.
+        path: A folder or a label file. A Dataset is returned as it is, but for `split_file`.
         photos: The photos' folder, if it is not the label file's.
         format: "folders", "table", "coco", "yolo", "voc", "labelme", "cvat", "label-studio" or
             "via". By default it is found from what `path` holds.
@@ -52,7 +52,7 @@ def load_dataset(
         'coco'
     """
     if isinstance(path, Dataset):
-        return path
+        return path if split_file is None else apply_split_file(path, split_file)
     if not isinstance(path, str | os.PathLike):
         raise DatasetError(f"a dataset is a Dataset, a folder or a file, not {type(path).__name__}")
     # Not resolve(): a linked file belongs with the photos beside the link.

@@ -1,12 +1,19 @@
-"""The bounding boxes of the shapes that labelling tools draw."""
+"""The bounding boxes and masks of the shapes that labelling tools draw."""
 
+import base64
 import cmath
+import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from heritage_core.errors import PhotoError
 from heritage_core.files.texts import parse_number
 from heritage_core.geometry.boxes import Box
+from heritage_core.geometry.masks import Mask
+from heritage_core.photos.decoding import open_picture
 
 
 def box_around(coordinates: Sequence[float]) -> Box:
@@ -33,6 +40,20 @@ def box_around_ellipse(x: float, y: float, wide: float, high: float, degrees: fl
     return Box(x, y, x, y).padded(
         math.hypot(wide * cos, high * sin), math.hypot(wide * sin, high * cos)
     )
+
+
+def decode_png_mask(text: str, extent: Box) -> Mask | None:
+    """The mask in a base64 PNG that covers `extent`, or None if it is empty.
+
+    Its pixels are the opaque ones if it has transparency, and otherwise those that are not black.
+    """
+    try:
+        with open_picture(io.BytesIO(base64.b64decode(text)), "mask") as image:
+            channel = "A" if image.has_transparency_data else "L"
+            pixels = np.asarray(image.convert("LA").getchannel(channel))
+    except (PhotoError, ValueError) as error:
+        raise ValueError("its bitmask is no readable PNG; export the labels again") from error
+    return Mask.from_array(pixels > pixels.max() / 2, extent) if pixels.any() else None
 
 
 def numbers(record: Mapping[str, Any], *keys: str) -> list[float]:

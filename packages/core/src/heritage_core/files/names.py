@@ -10,6 +10,9 @@ from heritage_core.errors import DatasetError
 from heritage_core.files.texts import fold, tidy
 from heritage_core.photos.formats import is_picture
 
+# Label Studio puts eight random digits before the name of an upload.
+_UPLOAD_PREFIX = r"[0-9a-f]{8}(-|__)(?=[^/]+$)"
+
 
 def clean_name(reference: str) -> str:
     """A `reference` to a file, written on any system, with forward slashes and in NFC."""
@@ -21,8 +24,7 @@ def spellings(reference: str) -> list[str]:
     name = clean_name(reference)
     path = re.sub(r"^\w\w+:/+[^/]*|\?.*", "", re.sub(r".*\?d=", "", name))
     plain = clean_name(unquote(path))
-    # Label Studio puts eight random digits before the name of an upload.
-    original = re.sub(r"^(/data/upload/\d+/)?(.*/)?[0-9a-f]{8}(-|__)(?=[^/]+$)", r"\2", plain)
+    original = re.sub(r"^(/data/upload/\d+/)?(.*/)?" + _UPLOAD_PREFIX, r"\2", plain)
     return list(dict.fromkeys((name, plain, original)))
 
 
@@ -38,11 +40,13 @@ class NameIndex:
         self._names = set(names)
         self._whole: dict[str, list[str]] = defaultdict(list)
         self._endings: dict[str, list[str]] = defaultdict(list)
+        self._as_uploaded: dict[str, list[str]] = defaultdict(list)
         for name in sorted(self._names):
             key = fold(name)
             path = PurePosixPath(key)
             for form in (key, key.removesuffix(path.suffix)) if is_picture(path) else (key,):
                 self._whole[form].append(name)
+                self._as_uploaded[_as_uploaded(form)].append(name)
                 for ending in _endings(form)[1:]:
                     self._endings[ending].append(name)
 
@@ -50,8 +54,11 @@ class NameIndex:
         """The name that `reference` means, or None. Several matches are an error at `where`."""
         if reference in self._names:
             return reference
-        found = (self._find(name, reference, where) for name in spellings(reference))
-        return next(filter(None, found), None)
+        forms = spellings(reference)
+        found = next(filter(None, (self._find(name, reference, where) for name in forms)), None)
+        if found or not re.search(_UPLOAD_PREFIX, reference):
+            return found
+        return _only(self._as_uploaded.get(_as_uploaded(fold(forms[-1]))), reference, where)
 
     def _find(self, name: str, reference: str, where: str) -> str | None:
         """Match one spelling, `name`, of a `reference`, dropping leading folders until it fits."""
@@ -62,15 +69,25 @@ class NameIndex:
             matches = self._whole.get(ending)
             if not matches and (n == 0 or foreign):
                 matches = self._endings.get(ending)
-            if matches and len(matches) > 1:
-                more = f" and {len(matches) - 2} more" if len(matches) > 2 else ""
-                raise DatasetError(
-                    f"{where}: '{reference}' matches both {matches[0]} and {matches[1]}{more}; "
-                    "give its folder and extension"
-                )
             if matches:
-                return matches[0]
+                return _only(matches, reference, where)
         return None
+
+
+def _only(matches: list[str] | None, reference: str, where: str) -> str | None:
+    """The one name in `matches` for a `reference`, or None. Several are an error at `where`."""
+    if matches and len(matches) > 1:
+        more = f" and {len(matches) - 2} more" if len(matches) > 2 else ""
+        raise DatasetError(
+            f"{where}: '{reference}' matches both {matches[0]} and {matches[1]}{more}; "
+            "give its folder and extension"
+        )
+    return matches[0] if matches else None
+
+
+def _as_uploaded(name: str) -> str:
+    """A file's `name` as Label Studio stores it: no folders, spaces, brackets or other signs."""
+    return re.sub(r"[^-\w.]", "", name.rpartition("/")[2].replace(" ", "_"))
 
 
 def _endings(path: str) -> list[str]:

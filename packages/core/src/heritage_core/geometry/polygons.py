@@ -8,16 +8,19 @@ from heritage_core.geometry.boxes import Box
 from heritage_core.geometry.masks import Mask
 
 
-def fill_polygons(polygons: Sequence[Sequence[float]], width: int, height: int) -> Mask | None:
-    """Return the pixels whose centres lie inside any polygon, or None if there are none.
+def fill_polygons(parts: Sequence[Sequence[float] | Mask], width: int, height: int) -> Mask | None:
+    """Return the pixels whose centres lie inside any of the `parts`, or None if there are none.
 
-    Each polygon is x1, y1, x2, y2, and so on, in a photo of `width` × `height`. Pillow would also
-    fill the pixels that an edge touches, which widens a thin outline by one pixel.
+    A part is a mask, or a polygon x1, y1, x2, y2, and so on, in a photo of `width` × `height`.
+    Pillow would also fill the pixels that an edge touches, which widens a thin outline by one.
     """
-    rings = [np.reshape(polygon, (-1, 2)) for polygon in polygons]
-    corners = np.concatenate(rings)
+    masks = [part for part in parts if isinstance(part, Mask)]
+    rings = [np.reshape(part, (-1, 2)) for part in parts if not isinstance(part, Mask)]
+    corners = np.concatenate([*rings, *(np.reshape(mask.box, (2, 2)) for mask in masks)])
     x1, y1, x2, y2 = Box(*corners.min(0), *corners.max(0)).clipped(width, height).pixel_bounds()
     centres, inside = np.arange(y1, y2) + 0.5, np.zeros((y2 - y1, x2 - x1), bool)
+    for mask in masks:
+        inside |= mask.window(x1, y1, x2, y2)
     for ring in rings:
         # The even-odd rule: along a row, each edge that crosses it toggles inside and outside.
         is_above = ring[:, 1] <= centres[:, None]

@@ -89,7 +89,9 @@ def _identify(file: IO[bytes]) -> Image.Image:
     try:
         image = Image.open(file, formats=PILLOW_FORMATS)
     except UnidentifiedImageError:
-        if start.startswith((b"\xff\xd8", b"\x89PNG", b"II*\0", b"MM\0*")):
+        if is_tiff := start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            _check_tiff_samples(file, start)
+        if is_tiff or start.startswith((b"\xff\xd8", b"\x89PNG")):
             raise
         raise PhotoError(OTHER_ADVICE, "unsupported") from None
     if isinstance(image, TiffImagePlugin.TiffImageFile):
@@ -115,6 +117,24 @@ def _with_end_marker(file: IO[bytes]) -> IO[bytes]:
     if stray and stray[0] != _END and data[at + 1] == _START_OF_SCAN:
         data = data[: stray.start()] + _END
     return io.BytesIO(data)
+
+
+def _check_tiff_samples(file: IO[bytes], start: bytes) -> None:
+    """Name the samples of a TIFF that Pillow cannot open although its tags are whole."""
+    tags = TiffImagePlugin.ImageFileDirectory_v2(start if start[2:3] == b"+" else start[:8])
+    file.seek(tags.next)
+    tags.load(file)
+    if TiffImagePlugin.STRIPBYTECOUNTS not in tags and TiffImagePlugin.TILEBYTECOUNTS not in tags:
+        return  # Its tags are cut off.
+    if _DNG_VERSION in tags:
+        raise PhotoError(RAW_ADVICE, "raw")
+    bands = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1)
+    bits = tags[TiffImagePlugin.BITSPERSAMPLE][0]
+    raise PhotoError(
+        f"it is a TIFF with {bands} bands of {bits} bits, which cannot be read as colours; "
+        "export its red, green and blue bands with 8 or 16 bits",
+        "unsupported",
+    )
 
 
 def _check_tiff(image: TiffImagePlugin.TiffImageFile) -> None:

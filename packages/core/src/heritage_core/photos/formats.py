@@ -1,6 +1,7 @@
 """Which files are pictures, and which of those can be read."""
 
-from pathlib import PurePath
+from collections.abc import Collection
+from pathlib import Path, PurePath
 
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "JPEG2000", "PPM")
 
@@ -29,3 +30,10 @@ OTHER_ADVICE = "it is not a supported picture; save it as JPEG, PNG, TIFF, WebP 
 def is_picture(path: PurePath) -> bool:
     """Whether the name is a picture's, readable or not."""
     return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def unreadable_twins(paths: Collection[Path]) -> set[Path]:
+    """The RAW and other unsupported `paths` that lie beside a readable picture of their stem."""
+    readable = {path for path in paths if path.suffix.lower() in READABLE_SUFFIXES}
+    stems = {path.with_suffix("") for path in readable}
+    return {path for path in paths if path not in readable and path.with_suffix("") in stems}

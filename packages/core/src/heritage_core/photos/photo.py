@@ -127,19 +127,29 @@ def load_photo(source: PhotoSource, *, name: str | None = None) -> Photo:
 
 
 class PhotoHeader(NamedTuple):
-    """A picture's upright `size` (width, height), and the `position` where its camera stood."""
+    """What a picture's file says before its pixels are decoded.
+
+    Attributes:
+        size: Its upright width and height.
+        position: Where the camera stood.
+        taken_at: When it was taken, by the camera's clock.
+        is_turned: Its EXIF orientation turns or mirrors the stored pixels.
+    """
 
     size: tuple[int, int]
     position: Position | None
+    taken_at: datetime | None
+    is_turned: bool
 
 
 def photo_header(path: PathLike) -> PhotoHeader:
-    """Read the `size` and `position` of the picture at `path`, without decoding its pixels."""
+    """Read the size and metadata of the picture at `path`, without decoding its pixels."""
     with _open_file(Path(path), str(path)) as image:
+        exif, orientation = image.getexif(), _orientation(image)
         # Pillow already reports a TIFF's size upright.
-        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
-        size = (image.height, image.width) if turned else image.size
-        return PhotoHeader(size, read_position(image.getexif()))
+        is_sideways = image.format != "TIFF" and orientation in (5, 6, 7, 8)
+        size = (image.height, image.width) if is_sideways else image.size
+        return PhotoHeader(size, read_position(exif), read_time(exif), orientation in _TURNS)
 
 
 def resize_long_side(pixels: Pixels, long_side: int) -> Pixels:

@@ -48,6 +48,8 @@ def _read_images(
     for record in builder.each("image", document["images"]):
         if (key := tidy(record["id"])) in photos:
             raise ValueError(f"another image has the id {key}")
+        if not key:
+            raise ValueError("its id is null")
         photos[key] = photo = builder.add_photo(
             *builder.locate(record["file_name"], *near), record.get("width"), record.get("height")
         )

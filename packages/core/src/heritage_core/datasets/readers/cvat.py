@@ -1,9 +1,11 @@
-"""CVAT's own XML, "CVAT for images". Every shape becomes the box around it."""
+"""CVAT's own XML, "CVAT for images". Polygons and masks keep their outlines."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from heritage_core.datasets.annotation import Annotation
 from heritage_core.datasets.builder import DatasetBuilder
@@ -17,6 +19,8 @@ from heritage_core.datasets.shapes import (
 from heritage_core.datasets.splits import split_named
 from heritage_core.files.texts import parse_number, tidy
 from heritage_core.geometry.boxes import Box
+from heritage_core.geometry.masks import Mask
+from heritage_core.geometry.rle import decode_rle
 
 
 def is_cvat(document: Element) -> bool:
@@ -43,22 +47,39 @@ def read_cvat(builder: DatasetBuilder, documents: Mapping[Path, Element]) -> Non
                 if shape.tag == "tag":
                     photo.tags.append(label)
                 else:
-                    photo.shapes.append((Annotation(label, _box(shape)), builder.where))
+                    photo.shapes.append((_shape(label, shape), builder.where))
+        builder.leave_fields(x.attrib["name"] for x in document.iterfind("image//attribute"))
         if any(photo.shapes for photo in builder.listed):
             for declared in document.iterfind("meta/*/labels/label"):
                 if declared.findtext("type") != "tag" and declared.find("parent") is None:
                     builder.add_class(tidy(declared.findtext("name")))
 
 
-def _box(shape: Element) -> Box:
-    """The bounding box of a box, an ellipse, a mask, or any shape that is made of points."""
+def _shape(label: str, shape: Element) -> Annotation:
+    """Read a box, an ellipse, a mask, or any shape that is made of points."""
     given, degrees = shape.attrib, parse_number(shape.get("rotation") or 0)
     if shape.tag == "box":
-        return box_around_rotated(Box(*numbers(given, "xtl", "ytl", "xbr", "ybr")), degrees)
+        box = Box(*numbers(given, "xtl", "ytl", "xbr", "ybr"))
+        return Annotation(label, box_around_rotated(box, degrees))
     if shape.tag == "ellipse":
-        return box_around_ellipse(*(*numbers(given, "cx", "cy", "rx", "ry"), degrees))
+        x, y, wide, high = numbers(given, "cx", "cy", "rx", "ry")
+        return Annotation(label, box_around_ellipse(x, y, wide, high, degrees))
     if shape.tag == "mask":
-        return Box.from_xywh(*numbers(given, "left", "top", "width", "height"))
-    if not (points := ";".join(x.attrib["points"] for x in shape.iter() if "points" in x.attrib)):
+        return Annotation.of_mask(label, _mask(given))
+    if not (parts := [x for x in shape.iter() if "points" in x.attrib]):
         raise ValueError(f"CVAT's {shape.tag} cannot be read; draw a box or a polygon")
-    return box_around(flatten([re.split("[,;]", points)]))
+    # A skeleton's hidden points keep the places that its template gave them.
+    points = flatten(re.split("[,;]", x.attrib["points"]) for x in parts if x.get("outside") != "1")
+    outline = [points] if shape.tag == "polygon" else None
+    return Annotation(label, box_around(points or [0, 0]), segmentation=outline)
+
+
+def _mask(given: Mapping[str, str]) -> Mask | None:
+    """Decode a mask's run lengths, which go row by row through its box."""
+    left, top, width, height = map(round, numbers(given, "left", "top", "width", "height"))
+    counts = [int(count) for count in given["rle"].split(",")]
+    # COCO's runs go column by column, so they give the transpose.
+    if not (transposed := decode_rle({"size": [width, height], "counts": counts})):
+        return None
+    pixels = np.transpose(transposed.to_array(height, width))
+    return Mask.from_array(pixels, Box.from_xywh(left, top, width, height))

@@ -8,6 +8,7 @@ from heritage_core.datasets.builder import DatasetBuilder
 from heritage_core.files.names import clean_name
 from heritage_core.files.texts import fold
 from heritage_core.photos.folders import photo_name
+from heritage_core.photos.formats import unreadable_twins
 
 
 class PhotoPairs:
@@ -16,8 +17,10 @@ class PhotoPairs:
     def __init__(self, builder: DatasetBuilder) -> None:
         self._builder = builder
         self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for name in builder.photos:
-            self._by_stem[fold(name.rpartition(".")[0])].append(name)
+        raw = unreadable_twins(builder.photos.values())
+        for name, path in builder.photos.items():
+            if path not in raw:
+                self._by_stem[fold(name.rpartition(".")[0])].append(name)
 
     def photo_of(self, file: Path, reference: str) -> tuple[str, Path | None]:
         """The name and path of a label `file`'s photo, which the file calls `reference`.
@@ -27,6 +30,12 @@ class PhotoPairs:
         """
         builder = self._builder
         near = [file.parent, file.parent.parent / "images", file.parent.parent / "JPEGImages"]
+        # Annotations/north/a.xml goes with JPEGImages/north/a.jpg.
+        near += [
+            above.with_name("JPEGImages") / file.parent.relative_to(above)
+            for above in file.parent.parents
+            if above.name == "Annotations"
+        ]
         twins = [
             name
             for folder in near

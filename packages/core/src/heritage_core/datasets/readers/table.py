@@ -13,7 +13,7 @@ _SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", 
 
 def read_label_tables(builder: DatasetBuilder, tables: Mapping[Path, list[Row]]) -> None:
     """Read `tables` with a row for each photo, or else with a row for each box."""
-    if any(has_boxes(builder, rows) for rows in tables.values()):
+    if any(has_boxes(builder, file, rows) for file, rows in tables.items()):
         read_box_tables(builder, tables)
     else:
         for file, split in splits_of_files(tables, builder.root).items():

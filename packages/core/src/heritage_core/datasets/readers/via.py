@@ -1,7 +1,7 @@
 """The VGG Image Annotator's JSON: a project or its annotations, of version 1 or 2."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,7 @@ from heritage_core.datasets.annotation import Annotation
 from heritage_core.datasets.builder import DatasetBuilder
 from heritage_core.datasets.coco_writer import CocoWriter
 from heritage_core.datasets.shapes import box_around, box_around_ellipse, flatten, numbers
-from heritage_core.files.tables import HEADERS
-from heritage_core.files.texts import column_key, parse_number, tidy
+from heritage_core.files.texts import parse_number, tidy
 from heritage_core.geometry.boxes import Box
 
 
@@ -27,15 +26,18 @@ def read_via(builder: DatasetBuilder, documents: Mapping[Path, Any]) -> None:
     for file, document in builder.each_file(documents):
         images = _listed(document.get("_via_img_metadata", document))
         drawn = [x["region_attributes"] for image in images for x in _listed(image["regions"])]
-        key = _class_attribute(builder, drawn or [x.get("file_attributes") for x in images])
+        given = drawn or [image.get("file_attributes") or {} for image in images]
+        used = [name for attributes in given for name, value in attributes.items() if value]
+        key = builder.class_field(used)
+        builder.leave_fields(name for name in used if name != key)
         near = file.parent, file.parent / "images", builder.root
         for image in builder.each("image", images):
             photo = builder.add_photo(*builder.locate(image["filename"], *near))
             photo.tags = [] if drawn else _labels(image.get("file_attributes"), key)
             for region in builder.each("region", _listed(image["regions"])):
-                box, attributes = _box(region["shape_attributes"]), region["region_attributes"]
+                shape, attributes = region["shape_attributes"], region["region_attributes"]
                 labels = _labels(attributes, key) if key else [CocoWriter.REGION_CATEGORY]
-                photo.shapes += [(Annotation(x, box), builder.where) for x in labels or [""]]
+                photo.shapes += [(_shape(x, shape), builder.where) for x in labels or [""]]
 
 
 def _listed(items: Any) -> list[Any]:
@@ -43,36 +45,22 @@ def _listed(items: Any) -> list[Any]:
     return list(items.values() if isinstance(items, dict) else items)
 
 
-def _class_attribute(builder: DatasetBuilder, attributes: Iterable[Any]) -> str | None:
-    """The attribute that holds the class: the one asked for, the only one used, or a usual one."""
-    used: dict[str, str] = {
-        column_key(key): key for given in attributes for key, x in (given or {}).items() if x
-    }
-    asked = builder.columns.get("label")
-    if not asked and len(used) < 2:
-        return next(iter(used.values()), None)
-    for key in [column_key(asked)] if asked else HEADERS["label"]:
-        if key in used:
-            return used[key]
-    raise ValueError(
-        f"its attributes are {', '.join(used.values())}; "
-        "say which is the class with --column label=NAME"
-    )
-
-
-def _labels(attributes: Any, key: str | None) -> list[str]:
+def _labels(attributes: Any, key: str) -> list[str]:
     """The text of the attribute `key`, or the names of its ticked check boxes."""
     value = (attributes or {}).get(key)
     ticked = filter(value.get, value) if isinstance(value, dict) else [value]
     return list(filter(None, map(tidy, ticked)))
 
 
-def _box(shape: Mapping[str, Any]) -> Box:
-    """The bounding box of a rectangle, a polygon, a line, an ellipse, a circle or a point."""
+def _shape(label: str, shape: Mapping[str, Any]) -> Annotation:
+    """Read a rectangle, a polygon, a line, an ellipse, a circle or a point."""
     if shape["name"] == "rect":
-        return Box.from_xywh(*numbers(shape, "x", "y", "width", "height"))
+        return Annotation(label, Box.from_xywh(*numbers(shape, "x", "y", "width", "height")))
     if "all_points_x" in shape:
-        return box_around(flatten(zip(shape["all_points_x"], shape["all_points_y"], strict=True)))
+        points = flatten(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
+        outline = [points] if shape["name"] == "polygon" else None
+        return Annotation(label, box_around(points), segmentation=outline)
     wide, high = (parse_number(shape.get(key, shape.get("r", 0))) for key in ("rx", "ry"))
     x, y = numbers(shape, "cx", "cy")
-    return box_around_ellipse(x, y, wide, high, math.degrees(parse_number(shape.get("theta", 0))))
+    degrees = math.degrees(parse_number(shape.get("theta", 0)))
+    return Annotation(label, box_around_ellipse(x, y, wide, high, degrees))

@@ -5,10 +5,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from heritage_core.datasets.annotation import Annotation
-from heritage_core.datasets.builder import DatasetBuilder
+from heritage_core.datasets.builder import DatasetBuilder, LabelledPhoto
 from heritage_core.datasets.readers.per_photo import PhotoPairs
+from heritage_core.datasets.shapes import box_around_rotated
 from heritage_core.datasets.splits import split_named
 from heritage_core.errors import DatasetError
+from heritage_core.files.names import NameIndex, clean_name
 from heritage_core.files.texts import fold, parse_number, read_text, tidy
 from heritage_core.geometry.boxes import Box
 
@@ -23,20 +25,24 @@ def read_xml(path: Path, encoding: str | None) -> ElementTree.Element:
 
 def read_voc(builder: DatasetBuilder, documents: Mapping[Path, ElementTree.Element]) -> None:
     """Read parsed VOC files. Coordinates stay as they are, since tools differ on the origin."""
-    pairs, splits, difficult = PhotoPairs(builder), _image_sets(builder), 0
+    pairs, difficult = PhotoPairs(builder), 0
     for file, document in builder.each_file(documents):
         reference, *size = (
             tidy(document.findtext(path)) for path in ("filename", "size/width", "size/height")
         )
         photo = builder.add_photo(*pairs.photo_of(file, reference), *size)
-        photo.split = splits.get(tidy(file.stem), photo.split)
         for element in builder.each("object", document.findall("object")):
             edges = (_text(element, f"bndbox/{edge}") for edge in ("xmin", "ymin", "xmax", "ymax"))
-            box = Box(*map(parse_number, edges))
+            # CVAT gives a rectangle as it was before it was turned.
+            degrees = element.findtext("attributes/attribute[name='rotation']/value") or 0
+            box = box_around_rotated(Box(*map(parse_number, edges)), parse_number(degrees))
             is_difficult = fold(tidy(element.findtext("difficult"))) in ("1", "true")
             annotation = Annotation(_text(element, "name"), box, crowd=is_difficult)
             photo.shapes.append((annotation, builder.where))
             difficult += is_difficult
+    _apply_image_sets(builder, dict(zip(documents, builder.listed, strict=True)))
+    attributes = (x for tree in documents.values() for x in tree.iterfind(".//attribute/name"))
+    builder.leave_fields({tidy(name.text) for name in attributes} - {"rotation"})
     if difficult:
         builder.notes.append(
             f"read {difficult} difficult objects as crowds, which count neither way"
@@ -51,12 +57,22 @@ def _text(element: ElementTree.Element, path: str) -> str:
     return text
 
 
-def _image_sets(builder: DatasetBuilder) -> dict[str, str]:
-    """The split of each file stem that ImageSets/Main lists."""
-    splits: dict[str, str] = {}
+def _apply_image_sets(builder: DatasetBuilder, photos: Mapping[Path, LabelledPhoto]) -> None:
+    """Give the `photos`, keyed by their XML files, the splits that ImageSets/Main lists.
+
+    A line is the path of an XML file below Annotations, with no suffix.
+    """
+    by_line = {
+        builder.name_of(file.with_suffix("")).rpartition("Annotations/")[2]: photo
+        for file, photo in photos.items()
+    }
+    index, splits = NameIndex(by_line), dict[str, str]()
     for file in sorted(builder.root.glob("ImageSets/Main/*.txt")):
         if split := split_named(file.stem):
-            for stem in map(tidy, builder.each_line(file)):
-                if stem and splits.setdefault(stem, split) != split:
-                    raise ValueError(f"{stem} is in {splits[stem]} as well")
-    return splits
+            for line in filter(tidy, builder.each_line(file)):
+                if not (name := index.find(clean_name(line), builder.where)):
+                    builder.note(f"there is no XML file for '{tidy(line)}'")
+                elif splits.setdefault(name, split) != split:
+                    raise ValueError(f"{name} is in {splits[name]} as well")
+                else:
+                    by_line[name].split = split

@@ -18,6 +18,7 @@ from heritage_core.errors import DatasetError
 from heritage_core.files.names import NameIndex
 from heritage_core.files.texts import fold
 from heritage_core.photos.folders import find_files
+from heritage_core.photos.formats import unreadable_twins
 
 
 def label_keys(photo: Path) -> list[str]:
@@ -54,9 +55,17 @@ def read_yolo(builder: DatasetBuilder, files: Sequence[Path], configs: Mapping[P
     if not photos:
         listed = _split_lists(builder, files)
         photos = [(p, listed.get(p) or split_of_photo(name)) for name, p in builder.photos.items()]
+    if raw := unreadable_twins([path for path, _ in photos]):
+        photos = [(path, split) for path, split in photos if path not in raw]
+        builder.notes.append(
+            f"left out {len(raw)} RAW or unsupported copies of photos, such as {min(raw).name}"
+        )
     paths = [path for path, _ in photos]
     texts = _label_files(builder, files, paths)
     pairs = _pair(builder, paths, texts)
+
+    shapes, notes = Annotation.from_yolo(pairs.values(), names, builder.encoding, has_keypoints)
+    builder.notes += notes
 
     owners: dict[Path, str] = {}
     for path, split in photos:
@@ -68,9 +77,7 @@ def read_yolo(builder: DatasetBuilder, files: Sequence[Path], configs: Mapping[P
         elif (owner := owners.setdefault(label_file, name)) != name:
             raise DatasetError(f"{label_file}: it could describe {owner} or {name}; rename one")
         else:
-            photo.shapes = Annotation.from_yolo(
-                label_file, names, (1, 1), builder.encoding, has_keypoints
-            )
+            photo.shapes = shapes[label_file]
     if not owners:
         raise DatasetError(
             f"{builder.root}: no photo has a YOLO label file, beside it or in labels/"

@@ -109,6 +109,9 @@ def _find(folder: Path, base: str, entry: str, split: str) -> Path | None:
     # Without its split's own folder, test/images would be any images/.
     last = max((n for n, part in enumerate(parts) if split_named(part) == split), default=-1)
     ends_in_split = last >= len(parts) - 2 and last >= 0
+    # And without the folder above it, images/test would be any test/.
+    if last > 0 and (parts[last - 1] == "images" or (folder / parts[last - 1]).is_dir()):
+        last -= 1
     starts = range(last + 1 if ends_in_split else len(parts))
     tries = [*(folder.joinpath(*parts[n:]) for n in starts), folder / path]
     return next((place for place in tries if place.exists()), None)
