@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import ndimage
 from skimage import morphology
 
-from heritage_core import SettingsError
+from heritage_core import Annotation, Box, DatasetError, SettingsError
 from heritage_damage.maps.measurements import read_scales
 from heritage_damage.maps.skeleton import length_and_widths
 
@@ -61,4 +63,44 @@ def test_a_solid_patch_is_no_wider_than_itself_and_is_thinned_in_few_passes(shap
 @pytest.mark.parametrize("scale", [0, float("nan"), "wide", "-2"])
 def test_a_wrong_scale_is_refused(scale):
     with pytest.raises(SettingsError, match="scale"):
-        read_scales(scale, ["a.png"])
+        read_scales(scale, {"a.png": Path("a.png")})
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_winding_crack_measures_within_8_percent(seed):
+    random = np.random.default_rng(seed)
+    width, roughness = np.exp(random.uniform(np.log(2), np.log(40))), random.uniform(0, 0.3)
+    span, grain = max(200, 12 * width), random.uniform(1, 8)
+    along = np.linspace(0, span, round(span * 2))
+    centre = along + 1j * random.uniform(0, 0.1) * span * np.sin(along / span * 2 * np.pi)
+    centre *= np.exp(1j * random.uniform(0, np.pi))
+    normal = 1j * np.gradient(centre) / abs(np.gradient(centre))
+    steps = (along // grain).astype(int)
+    left, right = (
+        width * (0.5 + random.uniform(-roughness, roughness, (2, steps[-1] + 1)))[:, steps]
+    )
+    ring = np.r_[centre + normal * left, (centre - normal * right)[::-1]] + 1000 + 1000j
+    outline = [np.c_[ring.real, ring.imag].ravel()]
+    mask = Annotation("crack", Box(0, 0, 1, 1), segmentation=outline).to_mask(2000, 2000).bitmap
+    drawn = abs(np.diff(centre)).sum(), (left + right).mean()
+    assert length_and_widths(mask)[:2] == pytest.approx(drawn, rel=0.08)
+
+
+@pytest.mark.parametrize("prefix", ["", "site/", "D:\\copy\\", "/elsewhere/"])
+def test_a_photo_never_takes_the_scale_of_its_namesake_in_another_folder(prefix, tmp_path):
+    table, site = tmp_path / "scales.csv", tmp_path / "site"
+    both = {f"{side}/1.jpg": site / side / "1.jpg" for side in ("north", "south")}
+    north, south = ({"1.jpg": path} for path in both.values())
+    table.write_text(f"image,mm_per_px\n{prefix}north/1.jpg,0.5\n")
+    assert (read_scales(table, both), read_scales(table, north)) == (
+        {"north/1.jpg": 0.5},
+        {"1.jpg": 0.5},
+    )
+    for photos in (south, {"south/1.jpg": both["south/1.jpg"]}):
+        with pytest.raises(DatasetError, match="no scale"):
+            read_scales(table, photos)
+    table.write_text(f"image,mm_per_px\n{prefix}north/1.jpg,0.5\n{prefix}south/1.jpg,2\n")
+    assert read_scales(table, south) == {"1.jpg": 2}
+    table.write_text("image,mm_per_px\n1.jpg,0.5\n")
+    with pytest.raises(DatasetError, match="matches both"):
+        read_scales(table, both)

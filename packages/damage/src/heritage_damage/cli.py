@@ -250,4 +250,4 @@ def export(model: Path, /, *, output: Path) -> None:
 
 def _load_dataset(data: Path, options: DatasetOptions) -> Dataset:
     """Open a dataset of classes, masks or polygons."""
-    return load_damage_dataset(data, lambda: options.load(data))
+    return load_damage_dataset(data, options.load)

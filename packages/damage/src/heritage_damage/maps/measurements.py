@@ -1,9 +1,10 @@
 """The size of each damage on a map, in pixels or in millimetres."""
 
 import math
-from collections.abc import Iterable
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from heritage_core import DatasetError, Finding, SettingsError
 from heritage_core.files import NameIndex, fold, parse_number, read_table
@@ -76,8 +77,8 @@ def check_scale(scale: float | None) -> None:
         raise SettingsError(f"a scale is a positive number of millimetres a pixel, not {scale}")
 
 
-def read_scales(scale: float | PathLike | None, names: Iterable[str]) -> dict[str, float]:
-    """Return millimetres a pixel for each of the photos' `names` that has a scale.
+def read_scales(scale: float | PathLike | None, photos: Mapping[str, Path]) -> dict[str, float]:
+    """Return millimetres a pixel for each of the `photos`, by name, that has a scale.
 
     `scale` is one number for all, or a table with the columns `image` and `mm_per_px`.
     """
@@ -91,11 +92,14 @@ def read_scales(scale: float | PathLike | None, names: Iterable[str]) -> dict[st
                 f"the scale '{scale}' is neither millimetres a pixel, such as 0.25, nor a table"
             ) from error
         check_scale(number)
-        return dict.fromkeys(names, number)
-    index, scales = NameIndex(names), dict[str, float]()
+        return dict.fromkeys(photos, number)
+    index, scales = NameIndex(photos), dict[str, float]()
     for row in read_table(scale, ["image", "mm_per_px"]):
         where = f"{scale}, {row.cells['image']}"
-        if (name := index.find(row.cells["image"], where)) is None or not row.cells["mm_per_px"]:
+        name = index.find(row.cells["image"], where)
+        if not (
+            name and row.cells["mm_per_px"] and _folders_agree(row.cells["image"], photos[name])
+        ):
             continue
         try:
             check_scale(number := parse_number(row.cells["mm_per_px"]))
@@ -106,3 +110,17 @@ def read_scales(scale: float | PathLike | None, names: Iterable[str]) -> dict[st
     if not scales:
         raise DatasetError(f"{scale}: it gives no scale for any of these photos")
     return scales
+
+
+def _folders_agree(reference: str, photo: Path) -> bool:
+    """Whether the folders that a table's `reference` gives are those that the `photo` lies in.
+
+    Cameras repeat file names, so north/1.jpg is not the 1.jpg of a folder called south. Of a path
+    from another machine, only the last folder is compared.
+    """
+    path = PureWindowsPath(reference)  # It takes both kinds of slash.
+    given = [fold(part) for part in path.parent.parts if part not in (path.anchor, "..")]
+    if path.anchor and not Path(reference).exists():
+        given = given[-1:]
+    places = Path(os.path.abspath(photo)), photo.resolve()  # noqa: PTH100 - With and without links.
+    return not given or any([*map(fold, x.parent.parts[-len(given) :])] == given for x in places)

@@ -1,12 +1,11 @@
-"""Folders of `images` beside folders of `masks`."""
+"""Photos with their masks, in parallel folders or side by side."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from heritage_core import (
     Annotation,
@@ -19,136 +18,153 @@ from heritage_core import (
     name_photos,
     photo_header,
 )
-from heritage_core.datasets import is_undamaged_name, read_class_names, split_named
-from heritage_core.files import column_key, fold
+from heritage_core.datasets import split_named
+from heritage_core.files import fold
+from heritage_damage.outlines.legends import IGNORED, SOUND, read_legend
+from heritage_damage.outlines.mask_values import MaskValues
 
-UNLABELLED_AREA = "(unlabelled)"
-"""The label of a crowd annotation whose pixels are neither damage nor sound wall."""
-
-_IMAGES, _MASKS, _NAMES = "images", "masks", "classes.txt"
-_BACKGROUND = "background", "bg", "wall", "unlabeled", "unlabelled", "背景"
-_ENDINGS = "", "_mask", "-mask", ".mask"
-
-
-def has_masks(root: Path) -> bool:
-    """Whether `root`, or a folder in it, holds `images` beside `masks`."""
-    folders = [root, *filter(Path.is_dir, root.iterdir())] if root.is_dir() else []
-    return any({_IMAGES, _MASKS} <= {fold(x.name) for x in folder.iterdir()} for folder in folders)
+# A folder's name is one of these words, or ends in one, as train_img and train_lab do.
+_PHOTO_FOLDER = re.compile(r"(^|[_ -])(images?|imgs?|jpegimages|photos)$")
+_MASK_FOLDER = re.compile(
+    r"(^|[_ -])(masks?|lab|labels?|gt|ground_?truth|annotations?|segmentationclass(png)?)$"
+)
+_MASK_ENDING = re.compile(r"[_.-]mask$")
+_MOST_DAMAGE = 0.9
+"""Masks that are damage beyond this share, with no list of classes, are taken to be inverted."""
 
 
-def read_masks(root: Path) -> Dataset:
-    """Read each photo under `images`, with the mask that has its name under `masks`.
-
-    With a `classes.txt`, a mask's values are its lines, from 0 for sound wall. Without, all that is
-    not black is one class, named as `root` is if the taxonomy knows that name.
-    """
-    files, masks = name_photos(root), defaultdict(list)
-    for name, path in files.items():
-        if key := _key(name, _MASKS):
-            masks[key].append(path)
-    taxonomy = Taxonomy.load("damage")
-    known = taxonomy.find_label(root.name) or taxonomy.find_label(root.name + "s")
-    listed = _listed_names(root / _NAMES) if (root / _NAMES).is_file() else None
-    names = listed or {1: known.id if known else "damage"}
-    samples, unlabelled = [], []
-    for name, path in files.items():
-        if (key := _key(name, _IMAGES)) is None:
-            continue
-        endings = (*_ENDINGS, fold(path.suffix))
-        if not (matches := [x for ending in endings for x in masks.get(key + ending, ())]):
-            unlabelled.append(name)
-            continue
-        if len(matches) > 1:
-            raise DatasetError(
-                f"{name} has two masks, {matches[0].name} and {matches[1].name}; keep one"
-            )
-        values = _values(matches[0], path, names, bool(listed))
-        found = {x: Mask.from_array(values == n) for n, x in names.items() if (values == n).any()}
-        samples.append(
-            Sample(
-                name=name,
-                path=path,
-                annotations=tuple(Annotation(x, y.box, mask=y) for x, y in found.items()),
-                size=values.shape[::-1],
-                split=next(filter(None, map(split_named, name.split("/")[:-1])), None),
-            )
-        )
-    if not samples:
+def pair_masks(root: Path) -> dict[str, tuple[Path, Path | None]]:
+    """Give each photo under `root`, by name, its file and its mask's. Empty if none has a mask."""
+    photos: dict[str, Path] = {}
+    masks: dict[str, list[Path]] = defaultdict(list)
+    try:
+        pictures = name_photos(root) if root.is_dir() else {}
+    except PhotoError:  # The photos may be elsewhere.
+        return {}
+    for name, path in pictures.items():
+        if _folder_kind(name) is _MASK_FOLDER or _MASK_ENDING.search(fold(path.stem)):
+            masks[_MASK_ENDING.sub("", _pairing_key(name))].append(path)
+        else:
+            photos[name] = path
+    # Beside a folder of photos, other folders hold previews and the like.
+    photos = {name: x for name, x in photos.items() if _folder_kind(name)} or photos
+    pairs: dict[str, tuple[Path, Path | None]] = {}
+    for name, path in photos.items():
+        key = _pairing_key(name)
+        first, *others = [*masks.get(key, ()), *masks.get(key + fold(path.suffix), ())] or [None]
+        if others:
+            raise DatasetError(f"{name} has two masks, {first} and {others[0]}; keep one")
+        pairs[name] = path, first
+    if any(mask for _, mask in pairs.values()):
+        return pairs
+    if {"images", "masks"} <= {fold(part) for name in pictures for part in name.split("/")}:
         raise DatasetError(f"{root}: no photo in images/ has a mask of the same name in masks/")
-    notes = [] if any(x.annotations for x in samples) else ["every mask is black: all is sound"]
-    notes += [
-        f"left out {len(unlabelled)} photos that have no mask, such as {x}" for x in unlabelled[:1]
-    ]
-    if not listed:
-        notes.append(f"the masks' class is called '{names[1]}'; a {_NAMES} can name it")
+    return {}
+
+
+def _folder_kind(name: str) -> re.Pattern[str] | None:
+    """Which of the two patterns is matched by the nearest such folder above a picture's `name`."""
+    folders, patterns = fold(name).split("/")[-2::-1], (_PHOTO_FOLDER, _MASK_FOLDER)
+    return next((x for folder in folders for x in patterns if x.search(folder)), None)
+
+
+def _pairing_key(name: str) -> str:
+    """A picture's `name` without its suffix, or the words that tell masks' folders from photos'."""
+    *folders, stem = PurePosixPath(fold(name)).with_suffix("").parts
+    bare = (_MASK_FOLDER.sub("", _PHOTO_FOLDER.sub("", folder)) for folder in folders)
+    return "/".join([*filter(None, bare), stem])
+
+
+def read_masks(root: Path, pairs: Mapping[str, tuple[Path, Path | None]]) -> Dataset:
+    """Read the photos and masks under `root`, as `pair_masks` has paired them.
+
+    With no list of classes, all that is painted is one class, named as `root` is if the taxonomy
+    knows that name.
+    """
+    taxonomy = Taxonomy.load("damage")
+    legend, notes = read_legend(root)
+    known = taxonomy.find_label(root.name) or taxonomy.find_label(root.name + "s")
+    masked = {name: (photo, mask) for name, (photo, mask) in pairs.items() if mask}
+    values = MaskValues([x for _, x in masked.values()], legend, known.id if known else "damage")
+    notes += values.notes
+    turned, areas = [], Counter[str]()
+    samples: dict[Path, Sample] = {}
+    for name, (photo, file) in masked.items():
+        pixels = values.read(file)
+        try:
+            header = photo_header(photo)
+            _check_size(file, pixels.shape[::-1], header.size)
+            if header.is_turned:
+                turned.append(name)
+        except PhotoError as error:  # Training names it, and goes on without it.
+            if error.cause == "raw":
+                notes.append(f"left out {name}, which is a camera RAW file")
+                continue
+        if file in samples:
+            raise DatasetError(
+                f"{file}: it could be {samples[file].name}'s or {name}'s; rename one"
+            )
+        found = {}
+        for label in (*values.classes, IGNORED, SOUND):
+            is_label = np.isin(pixels, [x for x in values.meaning if values.meaning[x] == label])
+            areas[label] += np.count_nonzero(is_label)
+            if label != SOUND and is_label.any():
+                mask = Mask.from_array(is_label)
+                found[label] = Annotation(label, mask.box, mask=mask)
+        samples[file] = Sample(
+            name=name,
+            path=photo,
+            ignored=(found.pop(IGNORED),) if IGNORED in found else (),
+            annotations=tuple(found.values()),
+            size=pixels.shape[::-1],
+            split=next(filter(None, map(split_named, _pairing_key(name).split("/")[:-1])), None),
+        )
+    _check_areas(root, areas, len(legend) > 1)
+    unlabelled = tuple(name for name in pairs if name not in masked)
+    if unlabelled:
+        notes.append(
+            f"left out {len(unlabelled)} photos that have no mask, such as {unlabelled[0]}"
+        )
+    if turned:
+        notes.append(
+            f"{len(turned)} photos, such as {turned[0]}, have an EXIF turn; their masks are taken "
+            "to be drawn on the upright photo, so turn any that was drawn on the stored pixels"
+        )
+    if not legend:
+        notes.append(f"the masks' class is called '{values.classes[0]}'; a classes.txt can name it")
     return Dataset(
         task="boxes",
-        classes=tuple(dict.fromkeys(names.values())),
-        samples=tuple(samples),
+        classes=values.classes,
+        samples=tuple(samples.values()),
         format="masks",
         root=root,
-        unlabelled=tuple(unlabelled),
+        unlabelled=unlabelled,
         notes=tuple(notes),
     )
 
 
-def _listed_names(path: Path) -> dict[int, str]:
-    """Read a classes.txt, giving each damage by its value in a mask."""
-    names = read_class_names(path)
-    first = names.pop(0, "")
-    is_sound = is_undamaged_name(first) or column_key(first.strip("_")) in _BACKGROUND
-    if names and is_sound:
-        return names
-    if first and not (names or is_sound):
-        return {1: first}
-    raise DatasetError(
-        f"{path}: its first line names the value 0, which is sound wall, and each further line a "
-        "damage; write 'background' first, and then the damages in the order of their values"
-    )
-
-
-def _key(name: str, folder: str) -> str | None:
-    """Drop `folder` and the suffix from a path, to pair photo and mask. None if it is elsewhere."""
-    parts = list(PurePosixPath(fold(name)).with_suffix("").parts)
-    if folder not in parts[:-1]:
-        return None
-    parts.remove(folder)
-    return "/".join(parts)
-
-
-def _values(
-    path: Path, photo: Path, names: Mapping[int, str], are_listed: bool
-) -> NDArray[np.integer]:
-    """Read a mask as each pixel's class number, and check that it fits its photo."""
-    try:
-        with Image.open(path) as file:
-            is_lossy, picture = file.format == "JPEG", ImageOps.exif_transpose(file)
-            values = np.atleast_3d(np.asarray(picture).astype(np.int32))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise DatasetError(f"{path}: the mask cannot be read ({error})") from error
-    try:
-        size = photo_header(photo).size
-    except PhotoError:  # Training names it, and goes on without it.
-        size = picture.size
-    if size != picture.size:
+def _check_size(file: Path, size: tuple[int, ...], photo_size: tuple[int, int]) -> None:
+    """Refuse the mask in `file` if its `size` is not that of its upright photo."""
+    if size != photo_size:
+        is_sideways = size[::-1] == photo_size
         raise DatasetError(
-            f"{path}: the mask is {picture.width} × {picture.height}, and its photo is "
-            f"{size[0]} × {size[1]}; export masks at the photos' size"
+            f"{file}: the mask is {size[0]} × {size[1]}, and its photo is {photo_size[0]} × "
+            f"{photo_size[1]} upright; "
+            + ("turn it as the photo's EXIF does" if is_sideways else "export masks at that size")
         )
-    if picture.mode.endswith("A"):
-        values, alpha = values[..., :-1], values[..., -1:]
-        if alpha.min() < 128:  # Painted on a clear layer, in whatever colour.
-            values = (alpha >= 128) * (1 if len(names) == 1 else values)
-    brightest: NDArray[np.integer] = values.max(2)
-    has_numbers = are_listed and not is_lossy and 1 < brightest.max() < 32
-    if len(names) == 1 and not has_numbers:
-        # Soft edges and JPEG's noise lie below half of the paint's own value.
-        is_soft = is_lossy or len(np.unique(brightest)) > 8
-        least = max(brightest.max() / 2, 32) if is_soft else 0
-        return (brightest > least) * next(iter(names))
-    if (values.min(2) != brightest).any() or not {*np.unique(brightest)} <= {0, *names}:
+
+
+def _check_areas(root: Path, areas: Counter[str], is_listed: bool) -> None:
+    """Refuse masks whose `areas`, in pixels by meaning, are no damage or nearly all damage."""
+    damage = areas.total() - areas[SOUND] - areas[IGNORED]
+    if not damage:
         raise DatasetError(
-            f"{path}: with a {_NAMES}, a mask is a grey or palette PNG whose values are the "
-            f"lines of that file, from 0 to {max(names)}"
+            f"{root}: every mask is black, clear or unlabelled, so none shows damage; "
+            "paint damage in white"
         )
-    return brightest
+    has_one_class = sum(area > 0 for label, area in areas.items() if label != IGNORED) == 1
+    if has_one_class or (not is_listed and damage > _MOST_DAMAGE * areas.total()):
+        raise DatasetError(
+            f"{root}: the masks show little or no sound wall, which is black; invert them, paint "
+            "some, or name their colours in a labelmap.txt, as in background:255,255,255"
+        )

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heritage_core import Sample
-from heritage_damage.outlines.masks import UNLABELLED_AREA
 
 UNLABELLED = 255
 """The true class index of a pixel that nobody labelled. It counts in no loss and no score."""
@@ -78,10 +77,14 @@ def true_classes(sample: Sample, classes: Sequence[str]) -> NDArray[np.uint8]:
     """
     width, height = sample.size or sample.load().pixels.shape[1::-1]
     truth = np.full((height, width), len(classes) - 1, np.uint8)
-    indices = {name: index for index, name in enumerate(classes)} | {UNLABELLED_AREA: UNLABELLED}
-    masks = [(x.mask, x.label) for x in sample.annotations if x.mask and x.label in indices]
+    masks = [
+        (x.mask, classes.index(x.label))
+        for x in sample.annotations
+        if x.mask and x.label in classes
+    ]
+    masks += [(x.mask, UNLABELLED) for x in sample.ignored if x.mask]
     # The smaller is painted last: a crack through a stain stays a crack.
-    for mask, label in sorted(masks, key=lambda pair: -pair[0].area):
+    for mask, index in sorted(masks, key=lambda pair: -pair[0].area):
         x1, y1, x2, y2 = mask.box.clipped(width, height).pixel_bounds()
-        truth[y1:y2, x1:x2][mask.window(x1, y1, x2, y2)] = indices[label]
+        truth[y1:y2, x1:x2][mask.window(x1, y1, x2, y2)] = index
     return truth
