@@ -195,3 +195,68 @@ def test_scores_show_become_a_table_and_are_saved(tmp_path):
     assert ("<b>" in (page := named._repr_html_()), "<td>&lt;b&gt;</td>" in page) == (False, True)
     with pytest.raises(DatasetError, match="saved ClassScores"):
         ClassScores.load(tmp_path / "scores.json")
+
+
+@pytest.fixture
+def coco(yolo, tmp_path):
+    write_coco(load_dataset(yolo).subset("val"), tmp_path / "coco")
+    return load_dataset(tmp_path / "coco")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"007.txt": f"1 {LINE} 0.9", "wall.txt": f"0 {LINE} 0.8"},
+        {
+            "predictions.json": [
+                result(7, 2, file_name="007.png"),
+                result("wall", 1, file_name="wall.png"),
+            ]
+        },
+    ],
+)
+def test_a_model_with_another_order_of_classes_gets_no_score_until_it_is_given(
+    coco, tmp_path, files
+):
+    for name, text in files.items():
+        write(tmp_path / "run" / name, text)
+    with pytest.raises(DatasetError, match=r"do not show that .*--classes"):
+        score_box_file(coco, tmp_path / "run")
+    assert score_box_file(coco, tmp_path / "run", classes=["arch", "door"]).recall == 1
+
+
+def test_ids_that_could_start_at_0_or_1_are_scored_only_if_the_boxes_show_which(yolo, tmp_path):
+    truth = load_dataset(yolo).subset("val")
+    assert score_box_file(truth, write(tmp_path / "p.json", [result(7, 1)])).precision == 1
+    with pytest.raises(DatasetError, match="numbered from 1"):
+        score_box_file(truth, write(tmp_path / "p.json", [result("wall", 1)]))
+    rows = "image,label,x1,y1,x2,y2\n007,1,40,20,60,60"
+    with pytest.raises(DatasetError, match="numbered from 0"):
+        score_box_file(truth, write(tmp_path / "p.csv", rows))
+    assert (
+        score_box_file(truth, write(tmp_path / "p.csv", f"{rows}\nwall,2,40,20,60,60")).recall == 1
+    )
+    with pytest.raises(DatasetError, match="row 3: the model has no class 5"):
+        score_box_file(truth, write(tmp_path / "p.csv", f"{rows}\nwall,5,40,20,60,60"))
+
+
+def test_oriented_and_tracked_results_score_and_a_null_id_is_named(yolo, tmp_path):
+    truth = load_dataset(yolo).subset("val")
+    oriented = {"image_id": "wall", "category_id": 2, "poly": [50, 20, 60, 40, 50, 60, 40, 40]}
+    assert score_box_file(truth, write(tmp_path / "p.json", [oriented])).precision == 1
+    write(tmp_path / "run/007.txt", f"0 {LINE} 0.9 1")
+    write(tmp_path / "run/wall.txt", f"1 {LINE} 0.9 2")
+    assert score_box_file(truth, tmp_path / "run").recall == 1
+    with pytest.raises(DatasetError, match="image_id is null"):
+        score_box_file(truth, write(tmp_path / "p.json", [result(None, 1)]))
+
+
+def test_class_numbers_from_another_start_or_in_another_order_get_no_score(tmp_path):
+    with pytest.raises(DatasetError, match="another start"):
+        score_classes([1, 2, 3], [0, 1, 2])
+    assert score_classes([1, 2, 3], [0, 1, 2], classes=range(4)).accuracy == 0
+    rows = "image,label\n" + "".join(f"{n}.png,{n}\n" for n in range(11))
+    truth = load_dataset(write(tmp_path / "truth.csv", rows), need_photos=False)
+    with pytest.raises(DatasetError, match="10 before 2"):
+        score_classes(truth, np.eye(11))
+    assert score_classes(truth, np.eye(11), classes=[x.label for x in truth]).accuracy == 1

@@ -2,8 +2,9 @@
 
 import logging
 import os
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from heritage_core import (
     Dataset,
     DatasetError,
     Status,
+    box_iou,
     load_dataset,
 )
 from heritage_core.datasets import read_class_names
@@ -28,6 +30,7 @@ from heritage_eval.metrics.predictions import ALIASES
 logger = logging.getLogger(__name__)
 
 _CLASS_HEADERS = ("label", "class_name", "name", "class", "category", "cls", "class_id")
+_GIVE_CLASSES = "give the model's data.yaml or classes.txt with --classes"
 _Found = Iterator[tuple[str | None, Prediction]]
 """Each box with its photo's name, which is None for a photo that is not scored."""
 
@@ -52,7 +55,8 @@ def score_box_file(
         path: A COCO dataset, a COCO or Ultralytics list of results, a table of boxes, or a folder
             of YOLO text files.
         classes: The model's classes from number 0, or its data.yaml or classes.txt. They are
-            needed if the predictions have numbers and the truth does not.
+            needed if the predictions have numbers, unless the truth is YOLO's, or is COCO's and
+            the boxes bear out its order.
         ignore_classes: Score the boxes alone. It is implied if the only class is `region`.
         min_score: As in `score_boxes`.
         encoding: The encoding of a file that is not UTF-8.
@@ -78,6 +82,8 @@ def score_box_file(
         if name:
             label = spelling.get(class_key(box.label), box.label)
             found[name].append(Prediction(replace(box, label=label), state))
+    if reader.assumptions:
+        _check_assumptions(reader, found)
     splits = {sample.split for sample in truth if found[sample.name]}
     if not splits:
         logger.warning("note: %s holds no box for these photos", path)
@@ -93,11 +99,36 @@ def score_box_file(
     return score_boxes(truth, found, ignore_classes=ignore_classes, min_score=min_score, seed=seed)
 
 
+def _check_assumptions(reader: "_Reader", found: Mapping[str, list[Prediction]]) -> None:
+    """Refuse to score unless the boxes that were `found` bear out what the `reader` assumed.
+
+    They must meet a quarter of the true boxes, and each class must mostly meet its own.
+    """
+    met: dict[str, Counter[str]] = defaultdict(Counter)
+    true_boxes = true_boxes_met = 0
+    for sample in reader.truth:
+        predicted = [box for box, _ in found[sample.name]]
+        pairs = box_iou([x.box for x in predicted], [x.box for x in sample.annotations]) >= 0.5
+        true_boxes += len(sample.annotations)
+        true_boxes_met += pairs.any(0).sum()
+        # A true box votes once, for the class of the best prediction on it.
+        for column in pairs.any(0).nonzero()[0]:
+            rivals = (predicted[row] for row in pairs[:, column].nonzero()[0])
+            best = max(rivals, key=lambda box: box.score or 0)
+            met[best.label][sample.annotations[column].label] += 1
+    classes_agree = all(votes[label] == max(votes.values()) for label, votes in met.items())
+    if true_boxes_met < true_boxes / 4 or not (classes_agree or reader.ignore_classes):
+        assumed, fixes = " and ".join(reader.assumptions), "; ".join(reader.assumptions.values())
+        raise DatasetError(f"{reader.path}: its boxes do not show that {assumed}; {fixes}")
+    logger.warning("note: the boxes bear out that %s", " and ".join(reader.assumptions))
+
+
 @dataclass
 class _Reader:
     """Reads the predictions at `path`, and pairs them with the `photos` of the `truth`.
 
-    `names` are the model's classes by number, if the user gave them.
+    `names` are the model's classes by number, if the user gave them. `assumptions` gathers what
+    the file leaves unsaid about its numbers, each with how the user can say it.
     """
 
     truth: Dataset
@@ -106,6 +137,7 @@ class _Reader:
     names: dict[int, str]
     ignore_classes: bool
     encoding: str | None
+    assumptions: dict[str, str] = field(default_factory=dict)
 
     def read(self) -> _Found:
         """Yield each predicted box with its photo's name, in whichever format the file has."""
@@ -136,15 +168,12 @@ class _Reader:
             return {0: truth.classes[0]}
         if truth.class_ids and all(map(str.isdecimal, truth.class_ids)):
             order = [truth.class_ids[key] for key in sorted(truth.class_ids, key=int)]
-            logger.warning(
-                "note: the model's classes are taken to be in the truth's order (%s); "
-                "--classes says otherwise",
-                ", ".join(order),
+            self.assumptions[f"the model's classes are in the order {', '.join(order)}"] = (
+                _GIVE_CLASSES
             )
             return dict(enumerate(order))
         raise DatasetError(
-            f"{self.path}: its classes are numbers, and the truth's are not; "
-            "give the model's data.yaml or classes.txt with --classes"
+            f"{self.path}: its classes are numbers, and the truth's are not; {_GIVE_CLASSES}"
         )
 
     def _text_files(self) -> _Found:
@@ -162,19 +191,19 @@ class _Reader:
             raise DatasetError(f"{folder}: it holds no YOLO text files and no predictions.json")
         listed = read_class_names(folder) if folder.is_dir() and not self.names else {}
         names = listed or self._numbered()
-        has_scores = True
+        claimed = {}
         for file in files:
-            relative = file.relative_to(folder if folder.is_dir() else folder.parent).with_suffix(
-                ""
-            )
-            if name := self.photos.claim(relative.as_posix(), str(file)):
-                for box, _ in Annotation.from_yolo(
-                    file, names, self.photos.size(name), self.encoding
-                ):
-                    has_scores &= box.score is not None
-                    yield name, Prediction(box, "kept")
-        if not has_scores:
-            logger.warning("note: the boxes have no scores, which AP needs; set save_conf=True")
+            relative = file.relative_to(folder if folder.is_dir() else folder.parent)
+            if name := self.photos.claim(relative.with_suffix("").as_posix(), str(file)):
+                claimed[file] = name
+        shapes, notes = Annotation.from_yolo(claimed, names, self.encoding)
+        if any(box.score is None for boxes in shapes.values() for box, _ in boxes):
+            notes.append("the boxes have no scores, which AP needs; set save_conf=True")
+        for note in notes:
+            logger.warning("note: %s", note)
+        for file, name in claimed.items():
+            for box, _ in shapes[file]:
+                yield name, Prediction(box.scaled(*self.photos.size(name)), "kept")
 
     def _table(self) -> _Found:
         """Read a table with a row for each box, in pixels or in fractions of the photo."""
@@ -183,15 +212,17 @@ class _Reader:
         boxes, is_relative = Annotation.from_rows(rows)
         labels = {box.label for box in boxes if box}
         are_numbers = all(map(str.isdecimal, labels)) and not labels <= set(self.truth.classes)
-        names = self._numbered() if are_numbers else {}
+        names = self._classes_by_id(labels, usual_start=0) if labels and are_numbers else {}
         for row, box in zip(rows, boxes, strict=True):
             if (name := self.photos.find(row.cells["image"], row.where)) and box:
                 scale = self.photos.size(name) if is_relative else (1, 1)
-                label = names.get(int(box.label), box.label) if names else box.label
+                if names and box.label not in names:
+                    raise DatasetError(f"{row.where}: the model has no class {box.label}")
+                label = names.get(box.label, box.label)
                 state = scoring_role(
                     row.cells.get("status", "").lower() == Status.REJECTED, row.cells.get("reason")
                 )
-                yield name, Prediction(replace(box, label=label, box=box.box.scaled(*scale)), state)
+                yield name, Prediction(replace(box.scaled(*scale), label=label), state)
 
     def _results(self, records: list[Any]) -> _Found:
         """Read a list of results.
@@ -203,6 +234,8 @@ class _Reader:
         ids = {s.columns.get("coco_id"): s.name for s in truth}
         other_splits = {s.columns.get("coco_id") for s in truth.outside}
         keys = {tidy(record["image_id"]) for record in records if "file_name" not in record}
+        if "" in keys:
+            raise ValueError("a result's image_id is null")
         stems = {s.name: Path(s.name).stem for s in (*truth.outside, *truth)}
         numeric = {str(int(stem)): name for name, stem in stems.items() if stem.isdecimal()}
         has_ids = None not in ids and len(ids) == len(truth)
@@ -217,8 +250,8 @@ class _Reader:
             and keys <= set(numeric)
             and any(numeric[key] != ids.get(key) for key in keys & set(ids))
         ):
-            logger.warning(
-                "note: image_id is taken for the truth's id; if it is a name, add file_name"
+            self.assumptions["image_id is the truth's id, and not a file's name"] = (
+                "add file_name to each result"
             )
 
         classes = self._result_classes(records, by_id)
@@ -233,19 +266,38 @@ class _Reader:
 
     def _result_classes(self, records: list[Any], by_id: bool) -> dict[str, str]:
         """Map the results' category ids to classes. `by_id` says that photos go by COCO ids."""
-        used = {tidy(record["category_id"]) for record in records}
-        classes = (
-            dict(self.truth.class_ids) if self.truth.format == "coco" and not self.names else {}
-        )
-        is_shifted = "0" in classes and "0" not in used
-        if used and not (classes and (by_id or (used <= set(classes) and not is_shifted))):
-            # Ultralytics numbers classes from 1. Its releases that wrote no file_name varied.
-            names, first = self._numbered(), int("0" not in used)
-            classes = {str(number + first): name for number, name in names.items()}
-            lack_names = any("file_name" not in record for record in records)
-            if first and lack_names and names and str(max(names) + 1) not in used:
-                logger.warning("note: category_id is taken to start at 1, as Ultralytics' does")
-        return {key: key for key in used} if self.ignore_classes else classes
+        used = {tidy(record["category_id"]) for record in records} - {""}
+        if self.ignore_classes or not used:
+            return {key: key for key in used}
+        if by_id and not self.names:
+            return dict(self.truth.class_ids)
+        ids = self.truth.class_ids if self.truth.format == "coco" and not self.names else {}
+        if used <= set(ids) and ("0" in used or "0" not in ids):
+            if len(ids) > 1:
+                self.assumptions["category_id is the truth's id"] = _GIVE_CLASSES
+            return dict(ids)
+        # The releases of Ultralytics that write file_name number classes from 1. Others varied.
+        is_certain = all("file_name" in record for record in records)
+        return self._classes_by_id(used, usual_start=1, is_certain=is_certain)
+
+    def _classes_by_id(
+        self, used: set[str], *, usual_start: int, is_certain: bool = False
+    ) -> dict[str, str]:
+        """Map ids to the model's classes. The ids that are `used` show whether the first is 0 or 1.
+
+        If they do not, it is the `usual_start`, which is an assumption unless it `is_certain`.
+        """
+        if not (names := self._numbered()):
+            return {}
+        if "0" in used or str(max(names) + 1) in used:
+            start = int("0" not in used)
+        else:
+            start = usual_start
+            if not is_certain:
+                self.assumptions[f"its classes are numbered from {start}"] = (
+                    "name the classes, in a table or in a COCO dataset file"
+                )
+        return {str(number + start): name for number, name in names.items()}
 
     def _coco(self, document: Any) -> _Found:
         """Read a COCO dataset file, which must list every photo of the truth."""

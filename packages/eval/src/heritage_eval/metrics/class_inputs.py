@@ -74,16 +74,19 @@ def read_predictions(
         raise DatasetError(f"true label {true.index(None)} is missing; leave that picture out")
     labels, found_scores, found_statuses = read_classes(predicted, numbered, "the predictions")
     width = [*getattr(predicted, "shape", [0]), 1][1]
-    beyond = [x for x in true if x.isdecimal() and int(x) >= width]
-    if beyond and width > 1 and not (numbered or hasattr(predicted, "columns")):
-        raise DatasetError(
-            f"the true class {beyond[0]} has no column, as those count from 0; give classes="
-        )
+    if width > 1 and not (numbered or hasattr(predicted, "columns")):
+        _check_column_numbers(true, width, bool(dataset_classes))
 
     spell = spelling_matcher(true)
     names = [*map(spell, numbered.values()), *dataset_classes]
     true_names, predicted_names = set(true), {spell(x) for x in labels if x is not None}
     if all(name.lstrip("-").isdecimal() for name in true_names | predicted_names):
+        is_shifted = any({str(int(x) + n) for x in predicted_names} == true_names for n in (1, -1))
+        if is_shifted and len(true_names) > 1 and predicted_names - set(names):
+            raise DatasetError(
+                "the predictions are numbered from another start than the truth; "
+                "renumber them, or list every class with classes="
+            )
         names += sorted(true_names | predicted_names, key=int)
     elif (
         predicted_names
@@ -104,6 +107,20 @@ def read_predictions(
         range(len(true)) if groups is None else as_list(groups, "groups"),
         list(dict.fromkeys(names)),
     )
+
+
+def _check_column_numbers(true: Sequence[str], width: int, is_dataset: bool) -> None:
+    """Refuse `true` classes that are numbers, if they may not be those of `width` columns."""
+    numbers = [name for name in true if name.isdecimal()]
+    if beyond := [name for name in numbers if int(name) >= width]:
+        raise DatasetError(
+            f"the true class {beyond[0]} has no column, as those count from 0; give classes="
+        )
+    if numbers and is_dataset and width > 10:
+        raise DatasetError(
+            "the dataset's classes are numbers, which loaders sort as text, with 10 before 2; "
+            "give the order of the columns with classes="
+        )
 
 
 def check_aligned(*columns: Any) -> None:
