@@ -25,7 +25,7 @@ from heritage_damage import (
 from heritage_damage.backbones.backend import import_keras
 from heritage_damage.backbones.keras import KerasBackbone
 from heritage_damage.cli import main
-from heritage_damage.training.sky import draw_skies
+from heritage_damage.dense.skies import draw_skies
 from heritage_encoders.graphs import open_session
 
 NO_SEARCH = HeadSettings(epochs=8, learning_rate=0.02, standardise=True, anneal=True, hidden=8)

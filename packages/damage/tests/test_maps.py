@@ -12,11 +12,9 @@ from PIL import Image
 
 from heritage_core import Reason, SettingsError, Status, load_photo
 from heritage_core.files import read_table
-from heritage_core.trust import Head
 from heritage_damage import DamageModel
 from heritage_damage.cli import main
-from heritage_damage.maps import Tiling
-from heritage_damage.maps.sky import sky_cells
+from heritage_damage.dense.windows import area_window, cut, resize_to_windows
 
 SKY, COAT = (120, 180, 240), (255, 0, 255)
 
@@ -37,10 +35,10 @@ def scene(data):
 @pytest.mark.parametrize("is_dense", [True, False])
 def test_a_map_gives_shares_of_what_it_can_assess(model, scene, is_dense):
     loaded = DamageModel.load(model)
-    assert loaded.dense
-    loaded.dense = loaded.dense if is_dense else None
+    assert loaded.mapper is not loaded.classifier
+    loaded.mapper = loaded.mapper if is_dense else loaded.classifier
     damage = loaded.map(scene)
-    assert damage.cells.shape == ((12, 16) if is_dense else (6, 8))
+    assert damage.cells.shape == ((12, 16) if is_dense else (3, 4))
     assert all(low <= damage.shares[x] <= high for x, (low, high) in damage.intervals.items())
     assert damage.shares == pytest.approx({"Cracks": 0.5, "Normal": 0.25, "algae": 0.25}, abs=0.12)
     assert (damage.to_array()[:64] == damage.NOT_ASSESSED).all()
@@ -72,37 +70,16 @@ def test_a_map_of_another_material_says_so(model, scene):
     assert not loaded.map(scene[64:]).is_unfamiliar
 
 
-def test_sky_that_reaches_into_a_cell_is_found():
-    pixels = np.full((128, 128, 3), (200, 150, 110), np.uint8)
-    pixels[:44] = SKY
-    tiling = Tiling.of(128, 128, 64, 64)
-    nothing = np.zeros(len(tiling.tiles), bool)
-
-    class Blueness:
-        def embed(self, crops):
-            return np.array([[(crop == SKY).all()] for crop in crops], np.float32)
-
-    screen = Head(((np.array([[4]]), np.array([-2])),))
-    found = sky_cells(load_photo(pixels), tiling, nothing, Blueness(), screen)
-    assert found.sum(1).tolist() == [4, 4, 0, 0]
-
-
-@given(st.integers(1, 9000), st.integers(1, 9000), st.integers(20, 4000))
-def test_fine_tiles_cover_any_photo_and_are_few(width, height, training_side):
-    tiling = Tiling.of(width, height, None, training_side)
-    covered = np.zeros((tiling.rows, tiling.columns), bool)
-    for tile in tiling.tiles:
-        covered[tile.rows, tile.columns] |= tile.is_fine
-        box = tiling.box(tile)
-        assert 0 <= box.x1 < box.x2 <= width + 1e-6
-        assert 0 <= box.y1 < box.y2 <= height + 1e-6
-    assert covered.all()
-    assert len(tiling.tiles) <= 15 * 15 + 7 * 7
+@given(st.integers(1, 900), st.integers(1, 900), st.integers(20, 4000))
+def test_windows_cover_any_photo_and_are_few(width, height, training_side):
+    window = area_window(width, height, training_side)
+    resized = resize_to_windows(np.zeros((height, width), np.uint8), window, 4)
+    assert 1 <= len(cut(resized, 4)) == resized.size / 16 <= 64
 
 
 def test_too_many_tiles_are_refused():
     with pytest.raises(SettingsError, match="limit"):
-        Tiling.of(8000, 6000, 32, 256)
+        DamageModel().map(np.zeros((2400, 2400, 3), np.uint8), tile=32)
 
 
 def test_the_map_command(model, scene, tmp_path, capsys):
@@ -123,14 +100,6 @@ def test_the_map_command(model, scene, tmp_path, capsys):
     (tmp_path / "maps/notes.txt").write_text("mine")
     assert main([*command, "--overwrite"]) == 2
     assert (tmp_path / "maps/notes.txt").exists()
-
-
-@pytest.mark.parametrize("command", ["map", "classify"])
-def test_without_a_model_damage_is_not_assessed(command, data, tmp_path, capsys):
-    assert main([command, str(data), "-o", str(tmp_path / "out")]) == 2
-    message = capsys.readouterr().err
-    assert "damage was not assessed" in message
-    assert "heritage-damage train" in message
 
 
 def test_threads_get_the_answers_that_one_gets(model, data):

@@ -1,6 +1,5 @@
 import json
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,19 +79,22 @@ def test_the_map_command_measures_cracks(outliner, cracks, tmp_path):
     assert not (tmp_path / "other").exists()
 
 
-def test_an_unfamiliar_map_is_named_and_gives_a_survey_nothing(outliner, tmp_path, monkeypatch):
+def test_an_unfamiliar_map_gives_no_shares_findings_or_sizes(outliner, tmp_path, monkeypatch):
     model, wall = DamageModel.load(outliner), cracked(0)[0]
-    damage = model.map(wall)
     assert len(model.find(wall)) > 0
-    monkeypatch.setattr(model, "_map", lambda *_: replace(damage, unfamiliar=0.9))
-    assert len(model.find(wall)) == len(model.find_with_tiles(load_photo(wall))[0]) == 0
+    grid = model.mapper.map(load_photo(wall), model.labels, None)._replace(unfamiliar=0.9)
+    monkeypatch.setattr(type(model.mapper), "map", lambda *_: grid)
+    damage = model.map(wall)
+    assert (damage.is_unfamiliar, damage.shares, len(model.find(wall))) == (True, {}, 0)
 
-    damage = replace(damage, cells=damage.cells * 0 - 1, bounds=())
     (tmp_path / "photos").mkdir()
     wall.save(tmp_path / "photos/a.png")
-    map_folder(tmp_path / "photos", tmp_path / "maps", model)
+    map_folder(tmp_path / "photos", tmp_path / "maps", model, scale=0.5)
     (row,) = read_table(tmp_path / "maps/shares.csv", ["image"])
     assert (row.cells["image"], row.cells["note"]) == ("a.png", "unfamiliar material")
+    (row,) = read_table(tmp_path / "maps/areas.csv", ["image"])
+    assert (row.cells["cracks"], row.cells["no_crack"]) == ("", "")
+    assert "a.png" not in (tmp_path / "maps/measurements.csv").read_text(encoding="utf-8")
 
 
 def test_a_patch_has_only_an_area_and_a_map_survives_its_file(tmp_path):

@@ -1,4 +1,4 @@
-"""Train damage classifiers on frozen backbones with Bayesian tuning, and map damage."""
+"""Map cracks with no training, learn other damage from strokes or datasets, and measure it."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from heritage_damage.folder import map_folder
 from heritage_damage.maps.damage_map import DamageMap
 from heritage_damage.model import DamageModel
 from heritage_damage.outlines.reading import load_damage_dataset
+from heritage_damage.painting.strokes import Stroke
 from heritage_damage.settings import PRESETS, HeadSettings, Space, TrainingSettings
 
 # These are imported at first use, so that serving a model loads no training or scoring library.
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from heritage_damage.evaluation import evaluate_damage
     from heritage_damage.export import export_damage
     from heritage_damage.outlines.scoring import evaluate_outlines
+    from heritage_damage.painting.painter import Painter
     from heritage_damage.training.train import compare_damage, train_damage
 else:
     __getattr__, _, _ = lazy_loader.attach(
@@ -23,6 +25,7 @@ else:
             "evaluation": ["evaluate_damage"],
             "export": ["export_damage"],
             "outlines.scoring": ["evaluate_outlines"],
+            "painting.painter": ["Painter"],
             "training.train": ["compare_damage", "train_damage"],
         },
     )
@@ -34,7 +37,9 @@ __all__ = [
     "DamageMap",
     "DamageModel",
     "HeadSettings",
+    "Painter",
     "Space",
+    "Stroke",
     "TrainingSettings",
     "compare_damage",
     "evaluate_damage",

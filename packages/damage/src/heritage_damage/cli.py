@@ -13,7 +13,6 @@ from cyclopts import Parameter
 
 from heritage_core import (
     Dataset,
-    ModelError,
     PhotoError,
     SettingsError,
     classify_folder,
@@ -144,7 +143,7 @@ class _ModelOptions:
     """The options that choose a trained model.
 
     Attributes:
-        model: A folder from 'heritage-damage train'. There is no default model.
+        model: A folder from 'heritage-damage train'. By default, the crack starter.
     """
 
     model: Path | None = None
@@ -152,13 +151,9 @@ class _ModelOptions:
 
     def load(self, photos: Path, output: Path) -> DamageModel:
         """Check `photos` and `output`, then load the model."""
-        if self.model is None:
-            raise ModelError(
-                "damage was not assessed: there is no default model, because one with no training "
-                "is no better than guessing; train one with 'heritage-damage train DATA -o MODEL', "
-                "and give it with --model"
-            )
         name_photos(photos)
+        if self.model is None:
+            return DamageModel(device=self.compute.device, precision=self.compute.precision)
         check_output(output, self.model)
         return DamageModel.load(self.model, **self.compute.keywords)
 
@@ -191,15 +186,16 @@ def map_(
     lang: Literal["en", "zh"] = "en",
     overwrite: bool = False,
 ) -> list[PhotoError]:
-    """Map and measure the damage in whole photos.
+    """Map and measure the damage in whole photos. With no model, it finds cracks.
 
     For example:
+        heritage-damage map photos/ -o maps/
         heritage-damage map photos/ --model models/plaster -o maps/
 
     Args:
         photos: A folder of photos, or one photo.
         output: The folder to write.
-        tile: The side of the finest tiles, in pixels.
+        tile: The side of the squares that the network sees, in pixels. Smaller ones show more.
         scale: Millimetres a pixel, or a CSV file with the columns image and mm_per_px.
         lang: The language of the legends.
         overwrite: Replace earlier maps.

@@ -12,6 +12,7 @@ from heritage_core.files import atomic_path
 from heritage_core.photos import PathLike
 from heritage_damage.backbones.backend import import_keras
 from heritage_damage.backbones.keras import KerasBackbone
+from heritage_damage.classifier import Classifier
 from heritage_damage.model import DamageModel
 from heritage_encoders import JoinedEncoder
 from heritage_encoders.graphs import export_module
@@ -31,21 +32,21 @@ def export_damage(model: PathLike, output: PathLike) -> Path:
     check_export(model, output, ".onnx", ".keras")
     trained = DamageModel.load(model, device="cpu", precision="fp32")
     write = _write_keras if Path(output).suffix.lower() == ".keras" else _write_onnx
-    return write(trained, Path(output))
+    return write(trained, trained.classifier, Path(output))
 
 
-def _write_onnx(model: DamageModel, output: Path) -> Path:
+def _write_onnx(model: DamageModel, classifier: Classifier, output: Path) -> Path:
     """Write the backbone, the head, the sky screen and the gate as one ONNX graph."""
     import torch
 
     def judge(vectors: "Tensor") -> list["Tensor"]:
-        predictions = model.head.predict(vectors)
-        is_sky = model.sky.logits(vectors)[:, 0] > 0
+        predictions = classifier.head.predict(vectors)
+        is_sky = classifier.sky.logits(vectors)[:, 0] > 0
         distances = torch.where(is_sky, torch.inf, predictions.distances)
-        decision = model.head.gate.decide(replace(predictions, distances=distances))
+        decision = classifier.head.gate.decide(replace(predictions, distances=distances))
         return [rows[0] for rows in (*decision, predictions.probabilities)]
 
-    graph, backbone = OnnxGraph(), model.backbone
+    graph, backbone = OnnxGraph(), classifier.backbone
     if isinstance(backbone, JoinedEncoder):
         vectors = graph.embed(backbone)
     else:
@@ -78,9 +79,9 @@ def _embed_with_keras(graph: OnnxGraph, backbone: Any) -> Any:
     return graph.include(traced, *graph.trace(resize, graph.picture))[0]
 
 
-def _write_keras(model: DamageModel, output: Path) -> Path:
+def _write_keras(model: DamageModel, classifier: Classifier, output: Path) -> Path:
     """Write a Keras model from RGB pictures of any size, 0 to 255, to probabilities."""
-    if not isinstance(model.backbone, KerasBackbone):
+    if not isinstance(classifier.backbone, KerasBackbone):
         raise SettingsError(
             "only a model with a Keras backbone exports to .keras, and this one's is a torch "
             f"network; export it as {output.stem}.onnx"
@@ -88,10 +89,10 @@ def _write_keras(model: DamageModel, output: Path) -> Path:
     keras = import_keras()
     with keras.device("cpu"):
         pictures = keras.Input((None, None, 3), name="pictures")
-        width, height = model.backbone.size
+        width, height = classifier.backbone.size
         resized = keras.layers.Resizing(height, width, antialias=True)(pictures)
-        x = model.backbone.as_keras_model()(keras.ops.round(keras.ops.clip(resized, 0, 255)))
-        for number, (weights, bias) in enumerate(layers := model.head.head.layers, 1):
+        x = classifier.backbone.as_keras_model()(keras.ops.round(keras.ops.clip(resized, 0, 255)))
+        for number, (weights, bias) in enumerate(layers := classifier.head.head.layers, 1):
             layer = keras.layers.Dense(len(bias), "relu" if number < len(layers) else "softmax")
             x = layer(x)
             layer.set_weights([weights, bias])

@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 def map_folder(
     photos: PathLike,
     output: PathLike,
-    model: DamageModel,
+    model: DamageModel | None = None,
     *,
     tile: int | None = None,
     scale: float | PathLike | None = None,
@@ -44,8 +44,8 @@ def map_folder(
         photos: A folder, or one photo.
         output: The folder to write: `maps/NAME.jpg`, the damage as COCO in `findings.json`, sizes
             in `measurements.csv`, shares in `areas.csv` and their intervals in `shares.csv`.
-        model: A trained model.
-        tile: The side of the finest tiles, in pixels.
+        model: By default, the crack starter.
+        tile: As for `DamageModel.map`.
         scale: Millimetres a pixel, or a table of `image` and `mm_per_px`.
         language: The language of the legends, "en" or "zh".
         overwrite: Replace earlier maps.
@@ -53,6 +53,7 @@ def map_folder(
     """
     loop = PhotoLoop(photos, show_progress)
     check_maps_output(photos, output, overwrite)
+    model = model or DamageModel()
     classes = [label.id for label in model.labels if not label.background]
     writer, rows, statuses = CocoWriter(), [], Counter[Status]()
     scales, unfamiliar = read_scales(scale, name_photos(photos)), 0
@@ -80,11 +81,10 @@ def map_folder(
                 statuses[finding.status] += 1
             note = "unfamiliar material" if damage.is_unfamiliar else None
             unfamiliar += damage.is_unfamiliar
-            intervals += [
-                (photo.name, name, *(round(x, 4) for x in (shares[name], *bounds)), note)
-                for name, bounds in damage.intervals.items()
-            ]
-            if not damage.intervals:
+            for row in damage.to_rows():
+                numbers = (row[key] and round(row[key], 4) for key in ("share", "low", "high"))
+                intervals.append((photo.name, row["label"], *numbers, None))
+            if not shares:
                 intervals.append((photo.name, *[None] * 4, note or "not assessed"))
             cells = (round(shares[name], 4) if shares else None for name in classes)
             rows.append((photo.name, round(damage.assessed, 4), *cells))
@@ -98,8 +98,8 @@ def map_folder(
         write_table(draft / _SIZES, ("image", "id", "label", *columns), sizes)
     if unfamiliar:
         logger.warning(
-            "Of %d photos, %d show mostly what the model does not know, and their maps say so. "
-            "Train it on that material or, for photos taken from much nearer, raise --tile.",
+            "Of %d photos, %d show mostly what the model does not know, and are not assessed. "
+            "Teach it that material or, for photos taken from much nearer, raise --tile.",
             loop.done,
             unfamiliar,
         )

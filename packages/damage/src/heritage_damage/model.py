@@ -1,9 +1,9 @@
-"""A trained damage model: predicting, mapping, and its folder."""
+"""A damage model: mapping, predicting, and its folder."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,66 +12,110 @@ from heritage_core import (
     ArrayCache,
     Finding,
     Findings,
+    Label,
     ModelCard,
+    OutputError,
     Photo,
     PhotoSource,
+    Reason,
     Region,
+    Status,
+    Term,
     load_photo,
 )
+from heritage_core.arrays import under
+from heritage_core.files import file_digest
 from heritage_core.photos import PathLike
-from heritage_core.trust import Head, Judgement, TrustedHead
+from heritage_core.trust import Head, Judgement
 from heritage_damage.backbones.loading import FrozenBackbone, open_backbone
+from heritage_damage.classifier import Classifier
+from heritage_damage.maps.cells import NOT_ASSESSED, Cells
 from heritage_damage.maps.damage_map import DamageMap
-from heritage_damage.maps.grid import Tiling
-from heritage_damage.maps.sky import is_sky
-from heritage_damage.maps.tile_vectors import TileSet
-from heritage_encoders import Encoder, EncoderLoader, recipe_of, several
+from heritage_damage.vocabulary import name_classes, remainder_label
+from heritage_encoders import Encoder, EncoderLoader, several
+from heritage_encoders.runtime import Compute
 from heritage_learn import ModelFolder, Part
 
-if TYPE_CHECKING:
-    from heritage_damage.dense.mapper import DenseMapper
-
-TASK = "damage"
+TASK, STARTER = "damage", "cracks"
 
 _HEAD, _SKY = Part("head", "thresholds.statuses"), Part("sky")
-_BACKBONE, _DENSE = Part("", "preprocessing.backbone"), Part("dense", "thresholds.dense")
+_BACKBONE = Part("", "preprocessing.backbone")
+_MAPPERS = {name: Part(name, f"thresholds.{name}") for name in ("dense", "painted", "cracks")}
+_MIN_DAMAGE = 0.005
+"""A close-up that is classified by its map has a damage if that covers this share of it."""
+
+
+class Mapper(Protocol):
+    """Makes the grid of a model's maps. All but a `Classifier` also have `part` and `to_record`."""
+
+    def map(self, photo: Photo, labels: Sequence[Label], tile: int | None) -> Cells:
+        """Map a `photo` into the `labels`, in windows of `tile` px or of the default size."""
 
 
 class DamageModel:
-    """Classifies close-ups of walls, and maps the damage in whole photos.
+    """Maps the damage in whole photos, and classifies close-ups of walls.
 
-    It is a `CropClassifier`, a `PictureClassifier` and a `Finder`. Threads can share one, and it
-    can be pickled.
+    `DamageModel()` is the starter, which outlines cracks and needs no download. `load` opens a
+    trained model, and a `Painter` teaches one. It is a `CropClassifier`, a `PictureClassifier` and
+    a `Finder`. Threads can share one, and it can be pickled.
 
     Args:
+        device: auto, cpu, cuda, cuda:N or mps.
+        precision: auto, fp32 or bf16.
+
+    Attributes:
         card: What its `model.json` holds.
-        backbone: The frozen network.
-        head: The calibrated classifier over the backbone's embeddings.
-        undamaged: The ids of the classes that are no damage.
-        sky: A head that tells sky from wall.
-        dense: Maps a photo in one pass. Without it, `head` votes on overlapping tiles.
+        mapper: Makes its maps.
+        backbone: Its frozen network. The starter has none.
+        classifier: The head that judges close-ups, if it was trained on them.
 
     Examples:
+        >>> [label.name() for label in DamageModel().map("wall.jpg").labels]
+        ['Cracks', 'No crack found']
         >>> from heritage_damage import train_damage
         >>> model = DamageModel.load(train_damage("patches", "plaster").model)
         >>> model.predict("patches/algae/0-0.png").label
         'algae'
-        >>> model.map("wall.jpg").frame.width
-        480
     """
 
-    def __init__(
-        self,
+    def __init__(self, *, device: str = "auto", precision: str = "auto") -> None:
+        from heritage_damage.dense.blocks import BlockRunner
+        from heritage_damage.dense.cracks import CrackMapper
+        from heritage_damage.starters.network import load_crack_network
+
+        damages, families = name_classes([STARTER])
+        remainder = remainder_label(damages)
+        weights = Path(__file__).with_name("starters") / f"{STARTER}.safetensors"
+        self.card = ModelCard(
+            task=TASK,
+            classes=(*damages, remainder),
+            families=families,
+            thresholds={"undamaged": [remainder.id]},
+            scores={},
+            training={"starter": STARTER},
+            data_fingerprint="",
+            seed=0,
+            versions={},
+            files={weights.name: file_digest(weights)},
+        )
+        runner = BlockRunner(load_crack_network(), Compute.choose(device, precision))
+        self.mapper: Any = CrackMapper(runner)
+        self.backbone: FrozenBackbone | None = None
+        self.classifier: Classifier | None = None
+
+    @classmethod
+    def of(
+        cls,
         card: ModelCard,
-        backbone: FrozenBackbone,
-        head: TrustedHead,
-        undamaged: Collection[str],
-        sky: Head,
-        dense: "DenseMapper | None" = None,
-    ) -> None:
-        self.card, self.backbone, self.head, self.sky = card, backbone, head, sky
-        self.labels, self.families, self.undamaged = head.labels, card.families, tuple(undamaged)
-        self.dense, self.fingerprint = dense, card.fingerprint
+        mapper: Mapper,
+        backbone: FrozenBackbone | None = None,
+        classifier: Classifier | None = None,
+    ) -> Self:
+        """Put a model together from its parts, which become the attributes of those names."""
+        model = cls.__new__(cls)
+        model.card, model.mapper = card, mapper
+        model.backbone, model.classifier = backbone, classifier
+        return model
 
     @classmethod
     def load(
@@ -86,114 +130,157 @@ class DamageModel:
         """Open a model. It needs no network, and no Keras unless its backbone is a Keras model.
 
         Args:
-            folder: A model folder that `train_damage` wrote.
+            folder: A model folder. "cracks" is the starter, unless a model has that name.
             device: auto, cpu, cuda, cuda:N or mps.
             precision: auto, fp32 or bf16.
             cache: Keep features between runs: True, False or an `ArrayCache`.
             encoder: The object that it was trained on, if that was no network.
         """
+        if str(folder) == STARTER and not Path(folder, ModelCard.FILE_NAME).exists():
+            return cls(device=device, precision=precision)
         loader = EncoderLoader(
             device=device, precision=precision, cache=cache, custom_encoder=encoder
         )
         with ModelFolder.open(folder, TASK) as stored:
-            backbone = open_backbone(stored.path, stored.details(_BACKBONE), loader)
-            head, sky = stored.trusted_head(_HEAD), Head.from_arrays(stored.arrays(_SKY))
-            model = cls(stored.card, backbone, head, stored.card.thresholds["undamaged"], sky)
-            if _DENSE in stored:
-                from heritage_damage.dense.mapper import DenseMapper
-
-                record = stored.details(_DENSE), stored.arrays(_DENSE)
-                model.dense = DenseMapper.from_record(*record, backbone)
+            model = _read_model(stored, loader)
             if not cache:  # So that a server's first request does not wait for the network.
                 model.predict(np.zeros((1, 1, 3), np.uint8))
         return model
 
-    def save(self, folder: Path) -> None:
-        """Write the model and its backbone in `folder`, which must be empty."""
-        dense = self.dense.to_record() if self.dense else None
-        ModelFolder.write(
-            folder,
-            replace(self.card, thresholds={"undamaged": self.undamaged}),
-            {_HEAD: self.head, _SKY: self.sky, _DENSE: dense, _BACKBONE: self.backbone},
-        )
-
-    def predict(self, picture: PhotoSource) -> Finding:
-        """Classify a close-up `picture`: a path, bytes, a Pillow image or an array."""
-        return self.predict_all([picture])[0]
-
-    def predict_all(self, pictures: Iterable[PhotoSource]) -> list[Finding]:
-        """Classify close-ups in batches. Sky is rejected as unfamiliar."""
-        frames = []
-
-        def load(picture: PhotoSource) -> Photo:
-            frames.append(Region((photo := load_photo(picture)).frame))
-            return photo
-
-        vectors = self.backbone.embed(map(load, several(pictures)))
-        predictions = self.head.predict(vectors)
-        distances = np.where(is_sky(self.sky, vectors), np.inf, predictions.distances)
-        judgements = self.head.gate.judge(replace(predictions, distances=distances))
-        return Judgement.to_findings(frames, judgements, self.fingerprint)
-
-    def classify(self, crops: Sequence[PhotoSource]) -> NDArray[np.float32]:
-        """Give calibrated probabilities, len(crops) × len(labels)."""
-        return np.asarray(self.head.probabilities(self.backbone.embed(crops)), np.float32)
-
-    def map(self, photo: PhotoSource, *, tile: int | None = None) -> DamageMap:
-        """Map a `photo`. The backbone sees it in squares of `tile` pixels; smaller show more."""
-        return self._map(load_photo(photo), tile, None)
-
-    def find(self, photo: PhotoSource) -> Findings:
-        """Map a `photo`, and return its areas as `DamageMap.findings` gives them.
-
-        A one-pass map of unfamiliar material gives none, since findings cannot carry its warning.
-        """
-        return self._findings(self.map(photo))
-
-    def find_all(self, photos: Iterable[PhotoSource]) -> list[Findings]:
-        """Run `find` on each of the `photos` in turn. Each photo's windows run in batches."""
-        return [self.find(photo) for photo in several(photos)]
-
-    def find_with_tiles(self, photo: Photo) -> tuple[Findings, bytes]:
-        """Run `find` on a `photo`, and also return its embedded tiles, as a survey stores them."""
-        tiles = self._tiles(photo, None)
-        return self._findings(self._map(photo, None, tiles)), tiles.to_bytes()
+    def save(self, folder: PathLike) -> None:
+        """Write the model and its backbone in `folder`, which must be new or empty."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        if any(Path(folder).iterdir()):
+            raise OutputError(f"{folder} is not empty; save the model in a new folder")
+        parts: dict[Part, Any] = {}
+        if self.classifier:
+            parts = {_HEAD: self.classifier.head, _SKY: self.classifier.sky}
+        if self.mapper is not self.classifier:
+            parts[_MAPPERS[self.mapper.part]] = self.mapper.to_record()
+        card = replace(self.card, thresholds={"undamaged": self.undamaged})
+        ModelFolder.write(Path(folder), card, parts | {_BACKBONE: self.backbone})
 
     @property
-    def tile_recipe(self) -> dict[str, Any]:
-        """How the tiles of `find_with_tiles` are embedded and pseudo-labelled, as JSON values."""
-        return recipe_of(self.backbone) | {
-            "classes": [label.id for label in self.labels],
-            "undamaged": self.undamaged,
-            "training_side": self.card.preprocessing["training_side"],
-        }
+    def labels(self) -> tuple[Label, ...]:
+        """Its classes, in the order of its outputs."""
+        return self.card.classes
 
-    def _tiles(self, photo: Photo, tile: int | None) -> TileSet:
-        """Cut a `photo` into overlapping tiles, and embed them."""
-        side = self.card.preprocessing["training_side"]
-        tiling = Tiling.of(photo.width, photo.height, tile, side)
-        return TileSet.of(photo, tiling, self.backbone, self.sky, self.head)
+    @property
+    def families(self) -> tuple[Term, ...]:
+        """The families of its classes."""
+        return self.card.families
 
-    def _map(self, photo: Photo, tile: int | None, tiles: TileSet | None) -> DamageMap:
-        """Map a `photo` with the dense head, or else by voting on `tiles`."""
-        if self.dense:
-            grid = self.dense.map(photo, self.labels, self._relative_distances, tile)
-        else:
-            grid = (tiles or self._tiles(photo, tile)).vote(self.head)
-        return DamageMap(
+    @property
+    def undamaged(self) -> tuple[str, ...]:
+        """The ids of the classes in which it finds no damage."""
+        return tuple(self.card.thresholds["undamaged"])
+
+    @property
+    def fingerprint(self) -> str:
+        """A short hash that changes whenever its results could."""
+        return self.card.fingerprint
+
+    def map(self, photo: PhotoSource, *, tile: int | None = None) -> DamageMap:
+        """Map a `photo`. The network sees it in squares of `tile` pixels; smaller show more.
+
+        If the material is unfamiliar, the map says so and assesses none of the photo.
+        """
+        photo = load_photo(photo)
+        grid = self.mapper.map(photo, self.labels, tile)
+        damage = DamageMap(
             photo.frame,
             labels=self.labels,
             undamaged=self.undamaged,
             model=self.fingerprint,
             **grid._asdict(),
         )
+        if not damage.is_unfamiliar:
+            return damage
+        return replace(damage, cells=np.full_like(grid.cells, NOT_ASSESSED), bounds=())
 
-    def _relative_distances(self, crops: Sequence[PhotoSource]) -> NDArray[np.floating]:
-        """Give each crop's out-of-distribution distance, divided by the classifier's threshold."""
-        threshold = max(self.head.gate.near or self.head.gate.reach, 1e-9)
-        return np.asarray(self.head.ood.distances(self.backbone.embed(crops)) / threshold)
+    def find(self, photo: PhotoSource) -> Findings:
+        """Map a `photo`, and return its areas as `DamageMap.findings` gives them."""
+        return self.map(photo).findings()
 
-    def _findings(self, damage: DamageMap) -> Findings:
-        """Return a map's findings, unless the dense head finds the material unfamiliar."""
-        # Tiles often take sound wall for unfamiliar, so their share says too little.
-        return Findings() if self.dense and damage.is_unfamiliar else damage.findings()
+    def find_all(self, photos: Iterable[PhotoSource]) -> list[Findings]:
+        """Run `find` on each of the `photos` in turn. Each photo's windows run in batches."""
+        return [self.find(photo) for photo in several(photos)]
+
+    def predict(self, picture: PhotoSource) -> Finding:
+        """Classify a close-up `picture`: a path, bytes, a Pillow image or an array."""
+        return self.predict_all([picture])[0]
+
+    def predict_all(self, pictures: Iterable[PhotoSource]) -> list[Finding]:
+        """Classify close-ups in batches. Sky is rejected as unfamiliar.
+
+        A model that learnt from outlines or strokes names the main damage on each one's map.
+        """
+        frames = []
+
+        def load(picture: PhotoSource) -> Photo:
+            frames.append(Region((photo := load_photo(picture)).frame))
+            return photo
+
+        photos = map(load, several(pictures))
+        if self.classifier:
+            judgements = self.classifier.judge(self.classifier.backbone.embed(photos))
+        else:
+            judgements = [_judge_by_map(self.map(photo)) for photo in photos]
+        return Judgement.to_findings(frames, judgements, self.fingerprint)
+
+    def classify(self, crops: Sequence[PhotoSource]) -> NDArray[np.float32]:
+        """Give probabilities, len(crops) × len(labels). Those of a `classifier` are calibrated."""
+        if classifier := self.classifier:
+            vectors = classifier.backbone.embed(crops)
+            return np.asarray(classifier.head.probabilities(vectors), np.float32)
+        others = len(self.labels) - 1
+        rows = [
+            [x.score if label.id == x.label else (1 - x.score) / others for label in self.labels]
+            for x in self.predict_all(crops)
+        ]
+        return np.array(rows, np.float32).reshape(-1, len(self.labels))
+
+
+def _judge_by_map(damage: DamageMap) -> Judgement:
+    """Label a close-up by the largest damage on its map, or else by the largest class."""
+    labels = damage.labels
+    if not (shares := damage.shares):
+        return Judgement(labels[-1], 1 / len(labels), Status.REJECTED, Reason.UNFAMILIAR)
+    damages = [x for x in shares if x not in damage.undamaged and shares[x] >= _MIN_DAMAGE]
+    index = [label.id for label in labels].index(max(damages or shares, key=shares.__getitem__))
+    score = float(damage.scores[damage.cells == index].mean(dtype=float))
+    return Judgement(labels[index], min(score, 1), Status.SUGGESTED)
+
+
+def _read_model(stored: ModelFolder, loader: EncoderLoader) -> DamageModel:
+    """Read a `stored` model, to run as the `loader` says."""
+    from heritage_damage.dense.blocks import BlockRunner
+    from heritage_damage.dense.cracks import CrackMapper
+    from heritage_damage.dense.mapper import DenseMapper
+    from heritage_damage.dense.tokens import TokenReader
+    from heritage_damage.painting.features import FeatureReader
+    from heritage_damage.painting.mapper import PaintedMapper
+
+    card, compute = stored.card, Compute.choose(loader.device, loader.precision)
+    records = {
+        name: (stored.details(part), stored.arrays(part))
+        for name, part in _MAPPERS.items()
+        if part in stored
+    }
+    if record := records.get(CrackMapper.part):
+        return DamageModel.of(card, CrackMapper(BlockRunner.from_arrays(record[1], compute)))
+    backbone = open_backbone(stored.path, stored.details(_BACKBONE), loader)
+    if record := records.get(PaintedMapper.part):
+        runner = BlockRunner.from_arrays(under("network", record[1]), compute)
+        reader = FeatureReader(TokenReader(backbone), runner)
+        return DamageModel.of(card, PaintedMapper.from_record(*record, reader), backbone)
+    head, sky = stored.trusted_head(_HEAD), Head.from_arrays(stored.arrays(_SKY))
+    classifier = Classifier(backbone, head, sky, card.preprocessing["training_side"])
+    if not records:
+        return DamageModel.of(card, classifier, backbone, classifier)
+    mapper = DenseMapper.from_record(*records[DenseMapper.part], classifier)
+    if mapper.settings.outlines:  # Its last class is what it leaves unoutlined.
+        *damages, last = card.classes
+        last = replace(last, names=remainder_label(damages).names)
+        card = replace(card, classes=(*damages, last))
+    return DamageModel.of(card, mapper, backbone, classifier)

@@ -1,9 +1,9 @@
 """Mapping a photo with a trained dense head, from one pass of the backbone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -14,8 +14,8 @@ from scipy.ndimage import binary_dilation
 from heritage_core import Label, Photo, Pixels
 from heritage_core.arrays import Arrays, Record, prefixed, under
 from heritage_core.trust import Head, OodDetector
-from heritage_damage.backbones.loading import FrozenBackbone
-from heritage_damage.dense.networks import AreaHead, OutlineHead, build_head
+from heritage_damage.classifier import Classifier
+from heritage_damage.dense.networks import AreaHead, OutlineHead
 from heritage_damage.dense.tokens import TokenReader, project
 from heritage_damage.dense.windows import (
     area_window,
@@ -29,9 +29,6 @@ from heritage_damage.maps.cells import NOT_ASSESSED, Cells, share_intervals
 # Distances are relative to their out-of-distribution (OOD) threshold, which is 1.
 _SUSPECT_DISTANCE, _FOREIGN_DISTANCE = 0.8, 1.2
 _PROBES, _MAX_SKY_SHARE = 5, 0.1
-
-CropDistances = Callable[[list[Pixels]], NDArray[np.floating]]
-"""Gives each close-up's OOD distance by the classifier, relative to its threshold."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,7 @@ class DenseMapper:
     """Gives each token or pixel of a photo a class, and leaves out sky and unfamiliar surfaces.
 
     Attributes:
+        classifier: Gives a second opinion on whether the material is familiar.
         reader: Gives the backbone's tokens.
         projection: The PCA that shortens them.
         weights: The head's weights, by name.
@@ -63,6 +61,9 @@ class DenseMapper:
         settings: The kind of head and its thresholds.
     """
 
+    part: ClassVar = "dense"
+
+    classifier: Classifier
     reader: TokenReader
     projection: Head
     weights: Arrays
@@ -70,13 +71,8 @@ class DenseMapper:
     settings: MapperSettings
 
     @torch.no_grad()
-    def map(
-        self, photo: Photo, labels: Sequence[Label], crop_distances: CropDistances, tile: int | None
-    ) -> Cells:
-        """Map a `photo` into the `labels`, in windows of `tile` px or of the default size.
-
-        Where the tokens seem out of distribution, `crop_distances` gives a second opinion.
-        """
+    def map(self, photo: Photo, labels: Sequence[Label], tile: int | None) -> Cells:
+        """Map a `photo` into the `labels`, in windows of `tile` px or of the default size."""
         reader, outlines, size = self.reader, self.settings.outlines, (photo.width, photo.height)
         check_tile(*size, tile)
         window = tile or (outline_window if outlines else area_window)(*size, self.settings.window)
@@ -97,7 +93,7 @@ class DenseMapper:
         is_sky = binary_dilation((token_logits[..., -1] > sky_threshold).numpy(), np.ones((3, 3)))
         distances = self.detector.distances(pooled.flatten(0, 1).numpy()).reshape(is_sky.shape)
         distances /= np.maximum(self.settings.limits, 1e-9)[cells[centres]]
-        is_unfamiliar = self._find_unfamiliar(pixels, distances, is_sky, crop_distances) & ~is_sky
+        is_unfamiliar = self._find_unfamiliar(pixels, distances, is_sky) & ~is_sky
         is_left_out = (is_sky | is_unfamiliar).repeat(per_token, 0).repeat(per_token, 1)
         cells[is_left_out | np.array([label.background for label in labels])[cells]] = NOT_ASSESSED
 
@@ -113,7 +109,6 @@ class DenseMapper:
         pixels: Pixels,
         distances: NDArray[np.floating],
         is_sky: NDArray[np.bool_],
-        crop_distances: CropDistances,
     ) -> NDArray[np.bool_]:
         """Flag tokens beyond their OOD threshold, and windows that the classifier finds unfamiliar.
 
@@ -127,7 +122,7 @@ class DenseMapper:
 
         def measure(indices: NDArray[np.intp]) -> NDArray[np.floating]:
             if len(new := indices[np.isnan(measured[indices])]):
-                measured[new] = crop_distances(list(windows[new, :side, :side]))
+                measured[new] = self.classifier.relative_distances(list(windows[new, :side, :side]))
             return measured[indices]
 
         wall_shares = cut(is_wall, n).mean((1, 2))
@@ -150,7 +145,7 @@ class DenseMapper:
         """The head with its trained weights."""
         shape = len(self.detector.weights), len(self.settings.limits), self.reader.per_window
         with torch.device("meta"):
-            head = build_head(self.settings.outlines, *shape)
+            head = (OutlineHead if self.settings.outlines else AreaHead)(*shape)
         tensors = {name: torch.tensor(array) for name, array in self.weights.items()}
         head.load_state_dict(tensors, assign=True)
         return head.eval()
@@ -161,10 +156,11 @@ class DenseMapper:
         return asdict(self.settings), arrays | prefixed("network", self.weights)
 
     @classmethod
-    def from_record(cls, details: Any, arrays: Arrays, backbone: FrozenBackbone) -> Self:
-        """Rebuild a mapper for a `backbone`, from the `details` and `arrays` of `to_record`."""
+    def from_record(cls, details: Any, arrays: Arrays, classifier: Classifier) -> Self:
+        """Rebuild a mapper for a `classifier`, from the `details` and `arrays` of `to_record`."""
         return cls(
-            TokenReader(backbone),
+            classifier,
+            TokenReader(classifier.backbone),
             Head.from_arrays(arrays),
             under("network", arrays),
             OodDetector.from_arrays(arrays),

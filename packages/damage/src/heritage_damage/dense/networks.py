@@ -85,7 +85,8 @@ class AreaHead(nn.Module):
 class OutlineHead(nn.Module):
     """Classifies each pixel: a small U-Net on the picture, with the tokens at its bottleneck.
 
-    It takes the arguments of `AreaHead`.
+    It takes the arguments of `AreaHead`. Stored outliners have one; masks now train a
+    `PaintedMapper`.
     """
 
     def __init__(self, width: int, classes: int, per_window: int) -> None:
@@ -116,12 +117,6 @@ class OutlineHead(nn.Module):
             logits = self(tokens[None, :, top:bottom], image[None])[0].permute(1, 2, 0)
             strips.append(logits[(y - top) * cell :][: n * cell].half())
         return torch.cat(strips), neighbourhood_mean(tokens, n)
-
-
-def build_head(outlines: bool, width: int, classes: int, per_window: int) -> AreaHead | OutlineHead:
-    """Build an untrained `OutlineHead` if `outlines`, and otherwise an `AreaHead`."""
-    head = (OutlineHead if outlines else AreaHead)(width, classes, per_window)
-    return head.to(memory_format=torch.channels_last)
 
 
 def weighted_mean(log_weights: Tensor, values: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from heritage_core import Pixels
-from heritage_core.trust import Head
+from heritage_core.trust import Head, Standardiser
 from heritage_damage.backbones.keras import KerasBackbone
 from heritage_damage.backbones.loading import FrozenBackbone
 from heritage_damage.dense.windows import cut
@@ -19,7 +20,7 @@ from heritage_encoders import FrozenEncoder, ModuleEncoder
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-_BATCH = 8
+_BATCH, _PCA_TOKENS = 8, 4000
 _FINEST, _COARSEST = 12, 40
 """The strides, in pixels, of the layers that are read."""
 _SPARE_TOKENS = 8
@@ -69,7 +70,7 @@ class TokenReader:
         for start in range(0, len(windows), _BATCH):
             batch = [Image.fromarray(x).resize(self._size) for x in windows[start : start + _BATCH]]
             layers = self._layers(np.array(batch))
-            grids = [interpolate(x.float().cpu(), self.per_window, mode="bilinear") for x in layers]
+            grids = [interpolate(x, self.per_window, mode="bilinear") for x in layers]
             parts.append(torch.cat(grids, 1))
         # From window rows × window columns × width × n × n to width × rows × columns.
         grid: Tensor = torch.cat(parts).unflatten(0, (len(pixels) // self.side, -1))
@@ -94,11 +95,10 @@ class TokenReader:
 
         with self._lock, torch.no_grad():
             if isinstance(part := self._part, KerasBackbone):
-                maps = [
-                    torch.tensor(x) for x in part.feature_maps(windows, self._has_useful_stride)
-                ]
-                return [x.permute(0, 3, 1, 2) for x in maps]
-            return self._hooked_layers(part, windows)
+                maps = part.feature_maps(windows, self._has_useful_stride)
+                return [torch.tensor(x).permute(0, 3, 1, 2) for x in maps]
+            with part.compute.device_lock():
+                return [x.float().cpu() for x in self._hooked_layers(part, windows)]
 
     def _has_useful_stride(self, rows: int) -> bool:
         """Whether a feature map with this many `rows` is fine enough, and not too fine."""
@@ -136,6 +136,19 @@ class TokenReader:
             for hook in hooks:
                 hook.remove()
         return [sequences[len(sequences) // 2], sequences[-1]] if sequences else [*maps.values()]
+
+
+def fit_projection(grids: "Sequence[Tensor]", width: int) -> Head:
+    """Fit a PCA of `width` components to evenly spaced tokens of the `grids`."""
+    import torch
+
+    from heritage_learn.networks import Pca
+
+    step = sum(grid[0].numel() for grid in grids) // _PCA_TOKENS | 1
+    sample = torch.cat([grid.flatten(1).T[::step] for grid in grids]).float().numpy()
+    standardiser = Standardiser.of(sample)
+    pca = Pca.fit(torch.tensor(standardiser(sample)), min(width, sample.shape[1]))
+    return pca.as_head().after(standardiser)
 
 
 def project(tokens: "Tensor", projection: Head) -> "Tensor":

@@ -10,6 +10,8 @@ from heritage_core import SettingsError
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
+OUTLINE_WINDOWS_ACROSS = 18
+
 _MIN_TILE, _MAX_TILES = 32, 20_000
 _MAX_AREA_WINDOW = 448
 """In a larger window, the backbone would lose fine cracks."""
@@ -28,7 +30,7 @@ def outline_window(width: int, height: int, training_side: int) -> float:
 
     It is that of a training window, unless more than 18 windows would then span the photo.
     """
-    return max(training_side, max(width, height) / 18)
+    return max(training_side, max(width, height) / OUTLINE_WINDOWS_ACROSS)
 
 
 def check_tile(width: int, height: int, tile: int | None) -> None:
@@ -42,15 +44,10 @@ def check_tile(width: int, height: int, tile: int | None) -> None:
         )
 
 
-def resize_to_windows(
-    image: NDArray[np.uint8],
-    window: float,
-    side: int,
-    resample: Image.Resampling = Image.Resampling.BICUBIC,
-) -> NDArray[np.uint8]:
+def resize_to_windows(image: NDArray[np.uint8], window: float, side: int) -> NDArray[np.uint8]:
     """Resize an `image` to a whole number of `side` px windows, each from about `window` px."""
     height, width = (max(round(length / window), 1) * side for length in image.shape[:2])
-    return np.asarray(Image.fromarray(image).resize((width, height), resample))
+    return np.asarray(Image.fromarray(image).resize((width, height)))
 
 
 def cut(image: NDArray[Scalar], side: int) -> NDArray[Scalar]:

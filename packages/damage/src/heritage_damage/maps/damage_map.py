@@ -44,15 +44,17 @@ _MIN_OUTLINE = 8
 """An outline of fewer cells is no finding."""
 _LEGENDS = {
     "en": (
-        "Of the assessed area (95% interval)",
+        "Of the assessed area",
+        " (95% interval)",
         "Not assessed: {:.0%} of the photo",
         "The model does not know this material:\n{:.0%} of the photo is unlike its training\n"
-        "pictures. Do not rely on this map.",
+        "pictures, so none of it is assessed.",
     ),
     "zh": (
-        "占已评估面积（95% 区间）",
+        "占已评估面积",
+        "（95% 区间）",
         "未评估: {:.0%} 占照片",
-        "模型不认识这种材料：照片的 {:.0%}\n与训练图片不同，此图不可靠。",
+        "模型不认识这种材料：照片的 {:.0%}\n与训练图片不同，因此不作评估。",
     ),
 }
 
@@ -68,7 +70,7 @@ class DamageMap:
         labels: The model's classes.
         undamaged: The ids of the classes that are no damage.
         model: The model's fingerprint.
-        bounds: A 95% interval of each label's share.
+        bounds: A 95% interval of each label's share. The starter and strokes give none.
         unfamiliar: The share of the photo that is unlike the training pictures, and is not sky.
         is_outlined: Whether the cells are as fine as pixels, from a model trained on outlines.
     """
@@ -161,19 +163,21 @@ class DamageMap:
                 f"{photo.width} × {photo.height}; give the photo that was mapped"
             )
         # A thin outline has to stand out from the wall around it, and has a small share.
-        sound_opacity, opacity, digits = (0.12, 0.85, 1) if self.is_outlined else (0.45, 0.45, 0)
+        sound_opacity, digits = (0.12, 1) if self.is_outlined else (0.45, 0)
         palette, shares, intervals = cycle(DAMAGE_COLOURS), self.shares, self.intervals
         colours, opacities, entries = [], [], []
         for label in self.labels:
             is_sound = label.id in self.undamaged
             colours.append(UNDAMAGED_COLOUR if is_sound else next(palette))
-            opacities.append(sound_opacity if is_sound else opacity)
+            is_thin = self.is_outlined and shares.get(label.id, 0) < 0.1
+            opacities.append(sound_opacity if is_sound else 0.85 if is_thin else 0.45)
             if share := shares.get(label.id):
                 text = f"{label.name(language)}: {share:.{digits}%}"
                 if bounds := intervals.get(label.id):
                     text += f" ({bounds[0] * 100:.{digits}f}–{bounds[1]:.{digits}%})"
                 entries.append((colours[-1], text))
-        title, not_assessed, warning = _LEGENDS.get(language, _LEGENDS["en"])
+        title, interval, not_assessed, warning = _LEGENDS.get(language, _LEGENDS["en"])
+        title += interval if intervals else ""
         return with_legend(
             tint(photo, self.cells, colours, opacities),
             title if entries else "",

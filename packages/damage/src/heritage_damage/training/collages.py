@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice, product
+from itertools import chain, islice, product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,97 +13,139 @@ from torch import Tensor
 from torch.nn import functional
 
 from heritage_core import Pixels, Sample
+from heritage_core.runtime import progress
+from heritage_core.trust import Head, OodDetector
+from heritage_damage.classifier import Classifier
+from heritage_damage.dense.mapper import DenseMapper, MapperSettings
 from heritage_damage.dense.networks import AreaHead, colour_features, weighted_mean
-from heritage_damage.dense.tokens import TokenReader
-from heritage_damage.training.dense import Supervision
-from heritage_damage.training.sky import draw_skies
-from heritage_eval.trust import Examples
+from heritage_damage.dense.skies import draw_skies
+from heritage_damage.dense.tokens import TokenReader, fit_projection, project
+from heritage_damage.settings import TrainingSettings
+from heritage_eval.trust import fit_scaling
+from heritage_learn.networks import optimise
 
 _SKY = -1
 """Stands in for a sample's index where a collage shows sky."""
 _WINDOWS_ACROSS, _ALIGNED_SHARE, _SKY_SHARE, _VAL_SHARE = 3, 0.2, 0.07, 0.12
 _ZOOM, _BRIGHTNESS, _TINT = 0.15, 0.1, 0.025
 _COLOUR_JITTER = torch.tensor([0.3, 0.2, 0.2, 0.2, 0.1, 0.1, 0.1, 0.1])[:, None, None]
-_EPOCHS, _QUERIES, _OOD_REFERENCES = 8, 160, 8000
+_PICTURES_PER_COLLAGE = 5
+"""A collage holds about 15 pictures, so each picture is seen in about three."""
+_EPOCHS, _MIN_STEPS, _QUERIES = 8, 300, 160
+_OOD_REFERENCES, _OOD_QUANTILE = 8000, 0.97
+_PCA_WIDTH, _PCA_COLLAGES = 192, 22
 
 
-class CollageSupervision(Supervision):
-    """Lays pictures side by side, so that an `AreaHead` learns where one surface ends.
+class _Collage(NamedTuple):
+    """A collage's projected `tokens`, its `colours`, and each token's sample index, `sources`."""
 
-    Args:
-        reader: Gives the backbone's tokens.
-        samples: The training and validation samples.
-        classes: The label ids, in the order of the head's outputs.
-        max_collages: The greatest number of training collages.
-        seed: The random seed for the layout of the collages.
+    tokens: Tensor
+    colours: Tensor
+    sources: Tensor
 
-    Attributes:
-        accuracy: After training, the share of val's tokens that are right, if there are any.
+
+def fit_on_collages(
+    classifier: Classifier,
+    reader: TokenReader,
+    samples: Sequence[Sample],
+    settings: TrainingSettings,
+    show_progress: bool,
+) -> tuple[DenseMapper, float | None]:
+    """Train an `AreaHead` on pictures laid side by side, so that it learns where a surface ends.
+
+    Returns:
+        The mapper, with its temperature and its out-of-distribution thresholds, and the share of
+        val's tokens that it gets right, if there are any.
     """
+    ids, seed = [label.id for label in classifier.head.labels], settings.seed
+    labels = torch.tensor([*(ids.index(sample.label or "") for sample in samples), _SKY])
+    random, is_val = np.random.default_rng(seed), np.array([x.split == "val" for x in samples])
+    count = min(settings.collages, max(int((~is_val).sum()) // _PICTURES_PER_COLLAGE, 12))
+    drawn = list(islice(_collages(samples, np.flatnonzero(~is_val), reader.side, random), count))
+    if is_val.any():
+        val_collages = _collages(samples, np.flatnonzero(is_val), reader.side, random)
+        drawn += islice(val_collages, round(count * _VAL_SHARE + 1))
+    projection, collages = _read_collages(reader, drawn, show_progress)
 
-    outlines, rate = False, 4e-3
-    accuracy: float | None = None
-
-    def __init__(
-        self,
-        reader: TokenReader,
-        samples: Sequence[Sample],
-        classes: Sequence[str],
-        max_collages: int,
-        seed: int,
-    ) -> None:
-        random, is_val = np.random.default_rng(seed), np.array([x.split == "val" for x in samples])
-        self._train_count = count = min(max_collages, max(int((~is_val).sum()), 8))
-        val_count = round(count * _VAL_SHARE + 1) if is_val.any() else 0
-        centres = np.s_[reader.cell // 2 :: reader.cell, reader.cell // 2 :: reader.cell]
-        self.pictures, self._sources = [], []
-        for is_used, wanted in ((~is_val, count), (is_val, val_count)):
-            collages = _collages(samples, np.flatnonzero(is_used), reader.side, random)
-            for pixels, sources in islice(collages, wanted):
-                self.pictures.append(pixels)
-                self._sources.append(torch.tensor(sources[centres]).flatten())
-        self._colours = [colour_features(pixels, reader.cell) for pixels in self.pictures]
-        self._labels = torch.tensor([*(classes.index(x.label or "") for x in samples), _SKY])
-        self._groups = np.array([sample.group for sample in samples])
-        self.steps = max(_EPOCHS * count, 100)
-
-    def loss(self, head: AreaHead, grids: Sequence[Tensor], step: int) -> Tensor:
-        """Add the losses of class, of sky, and of attention, on random tokens of one collage.
-
-        A token should attend to the nearby tokens of the picture that it came from, and no others.
-        """
-        index = step % self._train_count
-        sources = self._sources[index]
-        queries = torch.randperm(len(sources))[:_QUERIES]
-        colours = self._colours[index] + torch.randn_like(_COLOUR_JITTER) * _COLOUR_JITTER
-        logits, log_attention = head(grids[index].float(), colours, queries)
-        labels, positions = self._labels[sources[queries]], head.positions(*colours.shape[1:])
-        target = -torch.cdist(positions[queries], positions).square().clamp(max=30)
-        target = target.masked_fill(sources[queries, None] != sources, -torch.inf).softmax(1)
-        class_loss = functional.cross_entropy(
-            logits[:, :-1], labels, ignore_index=_SKY, reduction="none", label_smoothing=0.05
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        head = AreaHead(len(collages[0].tokens), len(ids), reader.per_window)
+        optimise(
+            head.parameters(),
+            lambda step: _loss(head, collages[step % count], labels),
+            max(_EPOCHS * count, _MIN_STEPS),
+            rate=4e-3,
+            weight_decay=0.1,
+            show_progress=show_progress,
         )
-        is_sky = (labels == _SKY).float()
-        sky_loss = functional.binary_cross_entropy_with_logits(logits[:, -1], is_sky)
-        loss: Tensor = class_loss.mean() + sky_loss - (target * log_attention).sum(1).mean()
-        return loss
+        per_collage = _OOD_REFERENCES // len(collages) + 1
+        parts = [_predict_walls(head.eval(), collage, per_collage) for collage in collages]
+    pooled, logits, sources = (torch.cat(x).numpy() for x in zip(*parts, strict=True))
+    truth, groups = labels.numpy()[sources], [samples[index].group for index in sources]
 
-    def evaluate(self, head: AreaHead, grids: Sequence[Tensor]) -> tuple[Examples, Examples]:
-        """Run the `head` on a random sample of each collage's tokens of wall."""
-        parts = []
-        for grid, colours, sources in zip(grids, self._colours, self._sources, strict=True):
-            walls, tokens = (sources != _SKY).nonzero()[:, 0], grid.float()
-            queries = walls[torch.randperm(len(walls))[: _OOD_REFERENCES // len(grids) + 1]]
-            logits, log_attention = head(tokens, colours, queries)
-            pooled = weighted_mean(log_attention, tokens.flatten(1).T)
-            parts.append((pooled, logits[:, :-1], sources[queries]))
-        vectors, all_logits, indices = (torch.cat(x).numpy() for x in zip(*parts, strict=True))
-        truth = self._labels.numpy()[indices], self._groups[indices]
-        first_val = sum(len(part[0]) for part in parts[: self._train_count])
-        val = Examples(all_logits, *truth)[np.arange(first_val, len(indices))]
-        if len(val):
-            self.accuracy = float((val.vectors.argmax(1) == val.labels).mean())
-        return Examples(vectors, *truth), val
+    # A token's distance is to other groups' tokens, as that of a new wall will be.
+    detector = OodDetector.of(pooled, truth, groups, seed=seed)
+    distances = detector.distances(pooled, groups)
+    by_class = (distances[truth == number] for number in range(len(ids)))
+    limits = [float(np.quantile(x if len(x) else distances, _OOD_QUANTILE)) for x in by_class]
+    sharpness, accuracy = 1.0, None
+    if (held_out := is_val[sources]).any():
+        sharpness = float(fit_scaling(logits[held_out].astype(float), truth[held_out]).factor)
+        accuracy = float((logits.argmax(1) == truth)[held_out].mean())
+    fitted = MapperSettings(False, classifier.training_side, sharpness, limits)
+    weights = {name: tensor.contiguous().numpy() for name, tensor in head.state_dict().items()}
+    return DenseMapper(classifier, reader, projection, weights, detector, fitted), accuracy
+
+
+def _read_collages(
+    reader: TokenReader, drawn: Sequence[tuple[Pixels, NDArray[np.intp]]], show_progress: bool
+) -> tuple[Head, list[_Collage]]:
+    """Fit a PCA to the first collages' tokens, and return it with the features of all `drawn`.
+
+    Only projected tokens are kept, in half precision, so that a training set fits in memory.
+    """
+    grids = (reader.read(x).half() for x, _ in progress(drawn, unit="collage", show=show_progress))
+    first = list(islice(grids, _PCA_COLLAGES))
+    projection, cell = fit_projection(first, _PCA_WIDTH), reader.cell
+    return projection, [
+        _Collage(
+            project(grid, projection).half(),
+            colour_features(pixels, cell),
+            torch.tensor(sources[cell // 2 :: cell, cell // 2 :: cell]).flatten(),
+        )
+        for grid, (pixels, sources) in zip(chain(first, grids), drawn, strict=True)
+    ]
+
+
+def _loss(head: AreaHead, collage: _Collage, labels: Tensor) -> Tensor:
+    """Add the losses of class, of sky, and of attention, on random tokens of a `collage`.
+
+    A token should attend to the nearby tokens of the picture that it came from, and no others.
+    `labels` gives each sample's class index.
+    """
+    tokens, colours, sources = collage
+    queries = torch.randperm(len(sources))[:_QUERIES]
+    colours = colours + torch.randn_like(_COLOUR_JITTER) * _COLOUR_JITTER
+    logits, log_attention = head(tokens.float(), colours, queries)
+    truth, positions = labels[sources[queries]], head.positions(*colours.shape[1:])
+    target = -torch.cdist(positions[queries], positions).square().clamp(max=30)
+    target = target.masked_fill(sources[queries, None] != sources, -torch.inf).softmax(1)
+    class_loss = functional.cross_entropy(
+        logits[:, :-1], truth, ignore_index=_SKY, reduction="none", label_smoothing=0.05
+    )
+    sky_loss = functional.binary_cross_entropy_with_logits(logits[:, -1], (truth == _SKY).float())
+    loss: Tensor = class_loss.mean() + sky_loss - (target * log_attention).sum(1).mean()
+    return loss
+
+
+@torch.no_grad()
+def _predict_walls(head: AreaHead, collage: _Collage, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Give the pooled token, class logits and sample index of `count` random tokens of wall."""
+    walls, tokens = (collage.sources != _SKY).nonzero()[:, 0], collage.tokens.float()
+    queries = walls[torch.randperm(len(walls))[:count]]
+    logits, log_attention = head(tokens, collage.colours, queries)
+    pooled = weighted_mean(log_attention, tokens.flatten(1).T)
+    return pooled, logits[:, :-1], collage.sources[queries]
 
 
 def _collages(

@@ -14,7 +14,6 @@ from heritage_core import (
     Dataset,
     DatasetError,
     Kind,
-    Label,
     Sample,
     SettingsError,
     Taxonomy,
@@ -29,22 +28,22 @@ from heritage_damage.backbones.loading import (
     backbone_name,
     load_backbone,
 )
+from heritage_damage.classifier import Classifier
 from heritage_damage.dense.tokens import TokenReader
-from heritage_damage.model import TASK, DamageModel
+from heritage_damage.model import TASK, DamageModel, Mapper
 from heritage_damage.outlines.scoring import score_table
-from heritage_damage.settings import DEFAULT, HeadSettings, TrainingSettings
+from heritage_damage.settings import DEFAULT, TrainingSettings
 from heritage_damage.training.comparison import comparison_report, time_and_predict
 from heritage_damage.training.report import tuning_report
 from heritage_damage.training.sky import fit_sky_head
 from heritage_damage.training.tuning import tune
-from heritage_damage.vocabulary import undamaged_classes
+from heritage_damage.vocabulary import remainder_label, undamaged_classes
 from heritage_encoders import EncoderLoader
+from heritage_encoders.runtime import Compute
 from heritage_eval import Evaluation, ModelResult, TrainingSet
 from heritage_eval.reports import Report
 from heritage_eval.trust import Examples
 from heritage_learn.training import Trained, Trainer, TrainingKeywords
-
-_NOT_OUTLINED = Label("undamaged", names={"en": "Undamaged", "zh": "完好"}, kind=Kind.DAMAGE)
 
 
 class DamageTrainer(Trainer[TrainingSettings, ModelResult]):
@@ -89,7 +88,8 @@ class DamageTrainer(Trainer[TrainingSettings, ModelResult]):
             damages = [label for label in self._labels if label.id not in self._undamaged]
             if not 1 <= len(damages) <= 250:
                 raise DatasetError(f"outlines need 1 to 250 classes of damage, not {len(damages)}")
-            self._labels, self._undamaged = (*damages, _NOT_OUTLINED), [_NOT_OUTLINED.id]
+            remainder = remainder_label(damages)
+            self._labels, self._undamaged = (*damages, remainder), [remainder.id]
         elif len(labels) < 2 or all(label.background for label in labels):
             raise DatasetError(
                 f"training needs pictures of two classes, and the data has only {labels[0].id}; "
@@ -116,7 +116,8 @@ class DamageTrainer(Trainer[TrainingSettings, ModelResult]):
                 raise SettingsError("outlines need a backbone with feature maps; use dinov2-small")
             masks = (x.mask for sample in data.dataset for x in sample.annotations)
             depends_on = depends_on, cache_key([mask.to_bytes().hex() for mask in masks if mask])
-        return depends_on, partial(self._fit, data.dataset.samples, settings, backbone)
+        fit = self._fit_outlines if self._is_outlined else self._fit_classes
+        return depends_on, partial(fit, data.dataset.samples, settings, backbone)
 
     def evaluate(self, folder: Path, test: Dataset) -> ModelResult:
         """Measure the model saved in `folder` on the `test` split."""
@@ -128,78 +129,94 @@ class DamageTrainer(Trainer[TrainingSettings, ModelResult]):
         """Lay out the `results` as the paper's Tables 6 to 8."""
         return comparison_report(results, test, notes)
 
-    def _fit(
+    def _fit_classes(
         self,
         samples: Sequence[Sample],
         settings: TrainingSettings,
         backbone: FrozenBackbone,
         folder: Path,
     ) -> Trained:
-        """Fit the classifier, the dense head and the sky head. `folder` keeps finished trials."""
-        from heritage_damage.training.collages import CollageSupervision
-        from heritage_damage.training.dense import fit_mapper
-        from heritage_damage.training.outlined import MaskSupervision
+        """Fit the classifier and the dense head. `folder` keeps finished trials."""
+        from heritage_damage.training.collages import fit_on_collages
 
         start, labels, show = time.monotonic(), self._labels, self.options.show_progress
-        reader, ids, seed = TokenReader(backbone), [label.id for label in labels], settings.seed
-        side = round(statistics.median(min(photo_header(x.path).size) for x in samples if x.path))
-        if self._is_outlined:
-            side = min(side, reader.side)
-            masks = MaskSupervision(reader, samples, ids, side, seed, show)
-            pictures, indices, sources = zip(*masks.close_ups, strict=True)
-            settings = replace(settings, head=settings.head or HeadSettings(**settings.space.fixed))
-            vectors = backbone.embed(pictures)
-        else:
-            indices, sources = tuple(ids.index(x.label or "") for x in samples), tuple(samples)
-            vectors = backbone.embed(sample.load() for sample in progress(samples, show=show))
-        seconds = {"features": time.monotonic() - start}
+        vectors = backbone.embed(sample.load() for sample in progress(samples, show=show))
+        seconds, ids = {"features": time.monotonic() - start}, [label.id for label in labels]
 
-        examples = Examples(vectors, np.array(indices), np.array([x.group for x in sources]))
-        is_val, journal = np.array([x.split == "val" for x in sources]), folder / "trials.json"
+        indices = np.array([ids.index(sample.label or "") for sample in samples])
+        examples = Examples(vectors, indices, np.array([sample.group for sample in samples]))
+        is_val, journal = np.array([x.split == "val" for x in samples]), folder / "trials.json"
         tuned = tune(examples, is_val, labels, settings, backbone.widths, journal, show)
         seconds["tuning"] = time.monotonic() - start - seconds["features"]
 
-        summary, scores = [*tuned.summary(), _describe_undamaged(self._undamaged)], tuned.scores()
-        report, dense = tuning_report(tuned, settings.backbone), None
-        if self._is_outlined:
-            dense = fit_mapper(reader, masks, len(ids), side, seed, show)
-            scores["pixel_f1"] = {name: [x.f1 for x in pair] for name, pair in masks.scores.items()}
-            summary = [
-                f"Validation pixel F1 of {name}: {tolerant:.2f} within 2 px, {strict:.2f} strict."
-                for name, (tolerant, strict) in scores["pixel_f1"].items()
-            ] or ["No photo could be held out, so the outlines were not scored."]
-            title = f"Training of damage outlines on {settings.backbone}"
-            tables = [score_table(masks.scores, "Outlines on validation")]
-            report = Report(title=title, data=scores, tables=tables)
-        elif settings.collages and reader.per_window:
-            collages = CollageSupervision(reader, samples, ids, settings.collages, seed)
-            dense = fit_mapper(reader, collages, len(ids), side, seed, show)
-            if collages.accuracy is not None:
-                summary.append(f"Maps of validation collages: {collages.accuracy:.0%} right.")
+        summary = [*tuned.summary(), _describe_undamaged(self._undamaged)]
+        sky, side = fit_sky_head(backbone, vectors, settings.seed), _median_side(samples)
+        mapper: Mapper
+        mapper = classifier = Classifier(backbone, tuned.head, sky, side)
+        if settings.collages and (reader := TokenReader(backbone)).per_window:
+            mapper, accuracy = fit_on_collages(classifier, reader, samples, settings, show)
+            if accuracy is not None:
+                summary.append(f"Maps of validation collages: {accuracy:.0%} right.")
         else:
-            summary.append("Maps are made from overlapping tiles, which is coarse and slow.")
+            summary.append("Maps give each square of a photo one class, which is coarse.")
         seconds["maps"] = time.monotonic() - start - sum(seconds.values())
-        scores["seconds"] = seconds
 
-        parts = backbone, tuned.head, self._undamaged, fit_sky_head(backbone, vectors, seed), dense
         truth = ((sample, None, sample.label or "") for sample in samples)
         return Trained(
-            card={
-                "classes": labels,
-                "families": self._families,
-                "preprocessing": {"training_side": side // 2 if self._is_outlined else side},
-                "scores": scores,
-            },
+            card=self._card(tuned.scores() | {"seconds": seconds}, side),
             training={"backbone": settings.backbone, "backend": import_keras().backend.backend()},
             summary=summary,
-            report=report,
-            diagnoses=(
-                ()
-                if self._is_outlined
-                else Evaluation.of_logits(tuned.logits, labels, truth, "Held out")
-            ),
-            save=lambda card, folder: DamageModel(card, *parts).save(folder),
+            report=tuning_report(tuned, settings.backbone),
+            diagnoses=Evaluation.of_logits(tuned.logits, labels, truth, "Held out"),
+            save=lambda card, draft: DamageModel.of(card, mapper, backbone, classifier).save(draft),
         )
+
+    def _fit_outlines(
+        self,
+        samples: Sequence[Sample],
+        settings: TrainingSettings,
+        backbone: FrozenBackbone,
+        _: Path,
+    ) -> Trained:
+        """Fit a mapper to masks, and score it on val."""
+        from heritage_damage.training.outlined import fit_on_masks
+
+        compute = Compute.choose(self.options.device, self.options.precision)
+        side, show = _median_side(samples), self.options.show_progress
+        mapper, scores = fit_on_masks(
+            TokenReader(backbone), compute, samples, self._labels, side, settings.seed, show
+        )
+        f1 = {name: [score.f1 for score in pair] for name, pair in scores.items()}
+        summary = [
+            f"Validation pixel F1 of {name}: {tolerant:.2f} within 2 px, {strict:.2f} strict."
+            for name, (tolerant, strict) in f1.items()
+        ]
+        return Trained(
+            card=self._card({"pixel_f1": f1}, side),
+            training={"backbone": settings.backbone},
+            summary=summary or ["No photo could be held out, so the outlines were not scored."],
+            report=Report(
+                title=f"Training of damage outlines on {settings.backbone}",
+                data={"pixel_f1": f1},
+                tables=[score_table(scores, "Outlines on validation")],
+            ),
+            save=lambda card, draft: DamageModel.of(card, mapper, backbone).save(draft),
+        )
+
+    def _card(self, scores: Mapping[str, Any], side: int) -> dict[str, Any]:
+        """Give the fields of the model's card, with its `scores` and its pictures' `side`."""
+        return {
+            "classes": self._labels,
+            "families": self._families,
+            "preprocessing": {"training_side": side},
+            "thresholds": {"undamaged": self._undamaged},
+            "scores": scores,
+        }
+
+
+def _median_side(samples: Sequence[Sample]) -> int:
+    """Return the median of the pictures' short sides."""
+    return round(statistics.median(min(photo_header(x.path).size) for x in samples if x.path))
 
 
 def _describe_undamaged(undamaged: Sequence[str]) -> str:

@@ -1,0 +1,1 @@
+"""Learning a map from strokes or masks, on features that are computed once for each photo."""
