@@ -61,4 +61,4 @@ class BlockRunner:
         with torch.device("meta"):
             network = CrackNetwork()
         network.load_state_dict({name: torch.tensor(x) for name, x in arrays.items()}, assign=True)
-        return cls(network.float().eval(), compute)
+        return cls(network.float().to(memory_format=torch.channels_last).eval(), compute)
