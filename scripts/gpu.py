@@ -25,7 +25,6 @@ USUAL = [
     *("numpy", "pillow", "scipy", "scikit-learn", "scikit-image", "matplotlib"),
     *("opencv-python-headless", "h5py", "grpcio"),
 ]
-SECONDS = 600
 
 
 def seconds_for(work: Callable[[], object]) -> float:
@@ -101,24 +100,26 @@ def install_missing(wheels: Path, target: str) -> None:
         subprocess.run([*install, "--no-compile", "--target", target, *missing], check=True)
 
 
-def run_all(device: str, points: int, wheels: Path | None) -> list[str]:
-    """Run the benchmark and each package's tests on `device`, and name those that did not pass."""
-    steps = {"benchmark": [__file__, "--benchmark", f"--device={device}", f"--points={points}"]}
-    for package, path in TESTS.items():
-        steps[package] = ["-m", "pytest", "-q", "-p", "no:cacheprovider", str(path)]
-    end, failed = time.monotonic() + SECONDS - 20, []
+def run_steps(options: argparse.Namespace) -> list[str]:
+    """Run the packages' tests and the benchmark as the `options` say, and name those that fail."""
+    pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    steps = {package: [*pytest, str(path)] for package, path in TESTS.items()}
+    steps["benchmark"] = [__file__, "--benchmark", f"--device={options.device}"]
+    steps["benchmark"] += [f"--points={options.points}"]
+    # The margin is for starting and stopping.
+    end, failed = time.monotonic() + options.seconds - 20, []
     with tempfile.TemporaryDirectory() as carried:
-        if wheels:
-            install_missing(wheels, carried)
+        if options.wheels:
+            install_missing(options.wheels, carried)
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join([*map(str, ROOT.glob("packages/*/src")), carried]),
             "HF_HUB_OFFLINE": "1",
             "KERAS_BACKEND": "torch",
-            "HERITAGE_TEST_DEVICE": device,
+            "HERITAGE_TEST_DEVICE": options.device,
         }
-        for name, arguments in steps.items():
+        for name in options.only or steps:
             print(f"== {name}", flush=True)
-            command, left = [sys.executable, *arguments], max(end - time.monotonic(), 0.1)
+            command, left = [sys.executable, *steps[name]], max(end - time.monotonic(), 0.1)
             try:
                 subprocess.run(command, cwd=ROOT, env=environment, timeout=left, check=True)
             except subprocess.SubprocessError as error:
@@ -134,10 +135,12 @@ def main() -> int:
     add = parser.add_argument
     add("--pack", type=Path, metavar="DIR", help="download wheels, and stop")
     add("--python", default="3.12", help="the version that the wheels are for; default: 3.12")
-    add("--has", nargs="+", default=USUAL, metavar="NAME", help="what not to pack; see USUAL")
+    add("--has", nargs="+", default=USUAL, metavar="NAME", help="packages not to pack")
     add("--wheels", type=Path, metavar="DIR", help="use those that are missing")
     add("--device", default="cuda", help="default: cuda; cpu tries the script and the tests")
     add("--points", type=int, default=32, help="time N × N prompts; default: 32")
+    add("--only", nargs="+", choices=[*TESTS, "benchmark"], help="run only these steps")
+    add("--seconds", type=float, default=600, help="stop within this time; default: 600")
     add("--benchmark", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.benchmark:
@@ -153,7 +156,7 @@ def main() -> int:
 
     if not (options.device == "cpu" or torch.accelerator.is_available()):
         parser.error("no GPU was found, so nothing ran; --device cpu tries the script itself")
-    failed = run_all(options.device, options.points, options.wheels)
+    failed = run_steps(options)
     print(f"Not passed: {', '.join(failed) or 'none'}")
     return int(bool(failed))
 
