@@ -198,6 +198,8 @@ def test_values_mean_the_same_in_every_mask(masks, files, expected, tmp_path):
         ([bands(0, 0), bands(0, 0)], {}, "every mask is black"),
         ([bands(GREEN, RED)], listing("crack"), "no sound wall"),
         ([bands(0, *[255] * 19)], {}, "invert"),
+        ([bands(0, 1)], listing(), "write 'background' first"),
+        ([bands(0, 1)], {"labelmap.txt": "crack:red"}, "not a name and a colour"),
         ([bands(0, 1)], listing("crack", "background"), "write 'background' first"),
         ([bands(0, 1)], {"d.yaml": "names: [bg, crack]\nlabel_mapping: {7: 1}"}, "label_mapping"),
         (

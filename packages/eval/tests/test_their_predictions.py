@@ -234,7 +234,8 @@ def test_ids_that_could_start_at_0_or_1_are_scored_only_if_the_boxes_show_which(
     with pytest.raises(DatasetError, match="numbered from 0"):
         score_box_file(truth, write(tmp_path / "p.csv", rows))
     assert (
-        score_box_file(truth, write(tmp_path / "p.csv", f"{rows}\nwall,2,40,20,60,60")).recall == 1
+        score_box_file(truth, write(tmp_path / "p.csv", f"{rows}\nwall,2.0,40,20,60,60")).recall
+        == 1
     )
     with pytest.raises(DatasetError, match="row 3: the model has no class 5"):
         score_box_file(truth, write(tmp_path / "p.csv", f"{rows}\nwall,5,40,20,60,60"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heritage_core import DatasetError
 from heritage_core.datasets import is_background_name, is_undamaged_name, read_class_names
-from heritage_core.files import column_key, read_table
+from heritage_core.files import column_key, parse_number, read_table
 
 SOUND, IGNORED = "(sound)", "(unlabelled)"
 """What a value stands for when it is no damage: sound wall, or a pixel that nobody labelled."""
@@ -47,7 +47,7 @@ def read_legend(root: Path) -> tuple[dict[int, str], list[str]]:
     near = sorted([*root.glob("[!.]*.*"), *root.glob("[!.]*/[!.]*.*")])
     for pattern in _LEGEND_FILES:
         files = [file for file in near if fnmatch(file.name.lower(), pattern)]
-        legends = {file: names for file in files if (names := _read_names(file))}
+        legends = {file: names for file in files if (names := _read_names(file)) is not None}
         for file, names in legends.items():
             if other := next((x for x in legends if legends[x] != names), None):
                 raise DatasetError(f"{file} and {other} list different classes; make them the same")
@@ -74,25 +74,28 @@ def _legend(file: Path, names: Mapping[int, str]) -> tuple[dict[int, str], list[
     ]
 
 
-def _read_names(file: Path) -> dict[int, str]:
-    """Read names by value from a list, Roboflow's table, CVAT's label map or Ultralytics' YAML."""
-    suffix = file.suffix.lower()
+def _read_names(file: Path) -> dict[int, str] | None:
+    """Read names by value from a list, Roboflow's table, CVAT's label map or Ultralytics' YAML.
+
+    It is None for a YAML file that is about something else.
+    """
     with DatasetError.while_reading(str(file)):
-        if suffix == ".csv":
-            rows = read_table(file, ["pixel_value", "label"])
-            return {int(row.cells["pixel_value"]): row.cells["label"] for row in rows}
-        if suffix != ".txt":
+        if file.suffix.lower() == ".csv":
+            rows = [row.cells for row in read_table(file, ["pixel_value", "label"])]
+            return {round(parse_number(row["pixel_value"])): row["label"] for row in rows}
+        if file.suffix.lower() != ".txt":
             if re.search(rb"(?m)^label_mapping\s*:", content := file.read_bytes()):
                 raise ValueError("its label_mapping is not read; number the masks as its names are")
-            return read_class_names(file) if re.search(rb"\bnames\W?\s*:", content) else {}
+            return read_class_names(file) if re.search(rb"\bnames\W?\s*:", content) else None
         lines = read_class_names(file)
         if file.name.lower() != "labelmap.txt":
             return lines
-        entries = [line.split(":") for line in lines.values() if not line.startswith("#")]
-        return {_colour_value(colour): name.strip() for name, colour, *_ in entries}
+        return dict(_colour_and_name(line) for line in lines.values() if not line.startswith("#"))
 
 
-def _colour_value(text: str) -> int:
-    """The value that stands for a colour written as "red,green,blue". A grey is its level."""
-    red, green, blue = map(int, text.split(","))
-    return red if red == green == blue else COLOUR + (red << 16 | green << 8 | blue)
+def _colour_and_name(line: str) -> tuple[int, str]:
+    """Read a `line` of a label map as a mask's value and its name. A grey's value is its level."""
+    if not (match := re.match(r"(.+?)\s*:\s*(\d+),\s*(\d+),\s*(\d+)\s*(:|$)", line)):
+        raise ValueError(f"'{line}' is not a name and a colour, as in crack:255,0,0")
+    red, green, blue = map(int, match.group(2, 3, 4))
+    return red if red == green == blue else COLOUR + (red << 16 | green << 8 | blue), match[1]

@@ -5,6 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -105,17 +106,16 @@ def _check_assumptions(reader: "_Reader", found: Mapping[str, list[Prediction]])
     They must meet a quarter of the true boxes, and each class must mostly meet its own.
     """
     met: dict[str, Counter[str]] = defaultdict(Counter)
-    true_boxes = true_boxes_met = 0
+    true_boxes = 0
     for sample in reader.truth:
         predicted = [box for box, _ in found[sample.name]]
         pairs = box_iou([x.box for x in predicted], [x.box for x in sample.annotations]) >= 0.5
         true_boxes += len(sample.annotations)
-        true_boxes_met += pairs.any(0).sum()
-        # A true box votes once, for the class of the best prediction on it.
-        for column in pairs.any(0).nonzero()[0]:
-            rivals = (predicted[row] for row in pairs[:, column].nonzero()[0])
-            best = max(rivals, key=lambda box: box.score or 0)
-            met[best.label][sample.annotations[column].label] += 1
+        for true, overlaps in zip(sample.annotations, pairs.T, strict=True):
+            # A true box votes once, for the class of the best prediction on it.
+            if rivals := list(compress(predicted, overlaps)):
+                met[max(rivals, key=lambda box: box.score or 0).label][true.label] += 1
+    true_boxes_met = sum(votes.total() for votes in met.values())
     classes_agree = all(votes[label] == max(votes.values()) for label, votes in met.items())
     if true_boxes_met < true_boxes / 4 or not (classes_agree or reader.ignore_classes):
         assumed, fixes = " and ".join(reader.assumptions), "; ".join(reader.assumptions.values())
@@ -210,15 +210,16 @@ class _Reader:
         aliases = {**ALIASES, "label": (*ALIASES["label"], *_CLASS_HEADERS)}
         rows = read_table(self.path, ["image", "label"], aliases=aliases, encoding=self.encoding)
         boxes, is_relative = Annotation.from_rows(rows)
-        labels = {box.label for box in boxes if box}
+        # A class number that was saved from a tensor is written as 2.0.
+        labels = {box.label.removesuffix(".0") for box in boxes if box}
         are_numbers = all(map(str.isdecimal, labels)) and not labels <= set(self.truth.classes)
         names = self._classes_by_id(labels, usual_start=0) if labels and are_numbers else {}
         for row, box in zip(rows, boxes, strict=True):
             if (name := self.photos.find(row.cells["image"], row.where)) and box:
                 scale = self.photos.size(name) if is_relative else (1, 1)
-                if names and box.label not in names:
+                label = names.get(box.label.removesuffix(".0")) if names else box.label
+                if label is None:
                     raise DatasetError(f"{row.where}: the model has no class {box.label}")
-                label = names.get(box.label, box.label)
                 state = scoring_role(
                     row.cells.get("status", "").lower() == Status.REJECTED, row.cells.get("reason")
                 )

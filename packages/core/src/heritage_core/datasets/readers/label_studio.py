@@ -59,6 +59,8 @@ def read_label_studio(builder: DatasetBuilder, documents: Mapping[Path, Any]) ->
                     newest[name] = created, LabelledPhoto(name, path, builder.where), results
 
     everything = [result for *_, results in newest.values() for result in results]
+    if newest and not everything:
+        builder.notes.append("every annotation is empty, so no photo has a class or a box")
     fields = _class_fields(builder, everything)
     for _, photo, results in newest.values():
         builder.where = photo.where

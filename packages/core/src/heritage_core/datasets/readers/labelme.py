@@ -9,7 +9,7 @@ from heritage_core.datasets.annotation import Annotation
 from heritage_core.datasets.builder import DatasetBuilder
 from heritage_core.datasets.readers.per_photo import PhotoPairs
 from heritage_core.datasets.shapes import box_around, box_around_ellipse, decode_png_mask, flatten
-from heritage_core.files.texts import tidy
+from heritage_core.files.texts import fold, tidy
 from heritage_core.geometry.boxes import Box
 
 _IGNORE = "__ignore__"
@@ -61,7 +61,7 @@ def _objects(builder: DatasetBuilder, shapes: Any) -> list[tuple[Annotation, str
 def _shape(builder: DatasetBuilder, label: str, shape: Mapping[str, Any]) -> Annotation:
     """Read one `shape`. Only a polygon or a mask has an outline."""
     points = flatten((x, y) for x, y in shape["points"])
-    box, shape_type = box_around(points), shape.get("shape_type") or "polygon"
+    box, shape_type = box_around(points), fold(shape.get("shape_type") or "polygon")
     if shape_type == "polygon":
         return Annotation(label, box, segmentation=[points])
     if shape_type == "mask":  # Its two points are its first and last pixels.

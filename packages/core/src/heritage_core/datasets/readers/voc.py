@@ -67,7 +67,7 @@ def _apply_image_sets(builder: DatasetBuilder, photos: Mapping[Path, LabelledPho
         for file, photo in photos.items()
     }
     index, splits = NameIndex(by_line), dict[str, str]()
-    for file in sorted(builder.root.glob("ImageSets/Main/*.txt")):
+    for file in sorted(builder.root.glob("ImageSets/Main/*.[tT][xX][tT]")):
         if split := split_named(file.stem):
             for line in filter(tidy, builder.each_line(file)):
                 if not (name := index.find(clean_name(line), builder.where)):
