@@ -131,3 +131,6 @@ def test_an_outline_stays_within_the_box_that_was_zoomed_in_on(
     box = proposer.outline(picture, points=[(500, 300)], within=(400, 200, 600, 400)).box
     assert 400 <= box.x1 < box.x2 <= 600
     assert 200 <= box.y1 < box.y2 <= 400
+    # Another prompt in the same view needs no pass of the encoder, although there is no cache.
+    monkeypatch.setattr(proposer.segmenter, "embed", None)
+    assert proposer.outline(picture, points=[(500, 300)], within=(400, 200, 600, 400)).box == box

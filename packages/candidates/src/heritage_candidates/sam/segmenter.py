@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,6 +43,7 @@ class Segmenter:
         self._checkpoint = find_checkpoint(weights)
         self._cache = cache
         self._loaded: tuple[ImageEncoder, MaskDecoder] | None = None
+        self._last_outlined: tuple[object, Any] = None, None
 
     def __getstate__(self) -> dict[str, object]:
         """Leave the networks out of a pickle: another process loads them for itself."""
@@ -102,7 +104,11 @@ class Segmenter:
         self, picture: Pixels, settings: Thresholds | Ranking, prompt: Prompts, *, ambiguous: bool
     ) -> Region | None:
         """Return the best mask for one `prompt`. SAM offers three if it is `ambiguous`."""
-        size, (embedding, input_size) = size_of(picture), self.embed(picture, settings)
+        # Several prompts on one picture share a pass of the encoder, even with no cache.
+        key, last = (Photo(picture).digest, settings.is_ranked), self._last_outlined
+        if last[0] != key:
+            last = self._last_outlined = key, self.embed(picture, settings)
+        size, (embedding, input_size) = size_of(picture), last[1]
         prompt = prompt.scaled(input_size[0] / size[0], input_size[1] / size[1])
         with self.compute.device_lock():
             _, decoder = self._networks

@@ -222,6 +222,8 @@ def export(
     photos: Path | None = None,
     base_url: str | None = None,
     lang: str | None = None,
+    no_outlines: bool = False,
+    compute: EncoderOptions = EncoderOptions(),
 ) -> None:
     """Write the findings and verdicts for other programs.
 
@@ -245,6 +247,7 @@ def export(
         photos: The photos' folder, if it has moved.
         base_url: The address at which a IIIF folder will be served.
         lang: A language code such as en or zh. By default the report's.
+        no_outlines: Do not run SAM for coco. What has no outline yet then has only its box.
     """
     statuses = split_names(include.lower())
     count = export_survey(
@@ -263,6 +266,8 @@ def export(
         base_url=base_url,
         language=lang and lang.lower(),
         overwrite=overwrite,
+        outlines=not no_outlines,
+        loader=compute.loader,
     )
     print(f"Wrote {output}. Records: {count}.")
     if count and not checked and "suggested" not in (*FORMATS[format].statuses, *statuses):

@@ -8,6 +8,8 @@ from pathlib import Path, PureWindowsPath
 
 from heritage_core import Kind, SettingsError, Status
 from heritage_core.files import check_output_file, check_output_folder, tidy
+from heritage_core.runtime import progress
+from heritage_encoders import EncoderLoader
 from heritage_survey.exports.building_fields import read_building_fields
 from heritage_survey.exports.iiif import export_iiif
 from heritage_survey.exports.records import Selection
@@ -17,8 +19,11 @@ from heritage_survey.exports.training import export_coco, export_folders, export
 from heritage_survey.exports.workbook import export_xlsx
 from heritage_survey.inventory.entries import CHECKED, KEPT, SURE
 from heritage_survey.inventory.notices import notices_of
+from heritage_survey.inventory.outlining import Outliner, boxes_to_outline
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.inventory.sources import check_survey_output
+from heritage_survey.report.report import write_report
+from heritage_survey.store.box_masks import save_box_masks
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.events import Decision
 
@@ -78,6 +83,8 @@ def export_survey(
     base_url: str | None = None,
     language: str | None = None,
     overwrite: bool = False,
+    outlines: bool = True,
+    loader: EncoderLoader | None = None,
 ) -> int:
     """Write a survey's records in another format, and return their number.
 
@@ -102,6 +109,9 @@ def export_survey(
         base_url: Where the iiif folder will be served.
         language: A code such as "en" or "zh". By default the report's.
         overwrite: Replace a file at `output`, even an earlier export. A folder must be new.
+        outlines: For coco, have SAM outline the records that the run only boxed. The survey
+            keeps the outlines, and its report then shows them.
+        loader: Says on which device, and in which precision, SAM runs.
 
     Examples:
         >>> export_survey("survey/", "inventory.csv", "csv", include=["rejected"]) > 0
@@ -142,7 +152,31 @@ def export_survey(
             check_output_file(output, *filter(None, [buildings]), overwrite=overwrite)
         for notice in notices_of(inventory, "en", selection.place):
             logger.warning("note: %s", notice)
-        return chosen.write(selection, Path(output))
+        is_outlined = outlines and format == "coco" and _outline(selection, loader)
+        count = chosen.write(selection, Path(output))
+    if is_outlined:
+        write_report(Path(survey))
+    return count
+
+
+def _outline(selection: Selection, loader: EncoderLoader | None) -> bool:
+    """Outline the selected records that have only a box. Return whether any outline was stored."""
+    store, is_outlined = selection.inventory.store, False
+    outliner = Outliner(store, loader or EncoderLoader())
+    waiting = {
+        photo.digest: (photo, boxes)
+        for photo in selection.chosen_photos
+        if not selection.is_incomplete(photo)
+        if (boxes := boxes_to_outline(store, photo.digest, selection.entries_of(photo)))
+    }
+    try:
+        for photo, boxes in progress(waiting.values(), show=bool(waiting)):
+            if masks := outliner.outline(photo, boxes):
+                save_box_masks(store.db, photo.digest, masks)
+                is_outlined = True
+    except SurveyError as error:
+        logger.warning("note: findings have boxes, as no outline can be stored: %s", error)
+    return is_outlined
 
 
 def _statuses(format: str, include: Collection[str], checked: bool) -> set[str]:

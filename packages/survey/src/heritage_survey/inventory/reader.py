@@ -18,8 +18,9 @@ from heritage_survey.inventory.objects import Relations
 from heritage_survey.inventory.refusals import RefusalError
 from heritage_survey.inventory.tally import tally
 from heritage_survey.report.options import LANGUAGES, ReportOptions
+from heritage_survey.store.box_masks import read_box_masks
 from heritage_survey.store.database import SurveyError
-from heritage_survey.store.events import Completion, Decision, Verdict, transform_box
+from heritage_survey.store.events import Completion, Decision, Layer, Verdict, transform_box
 from heritage_survey.store.store import SurveyStore
 
 _CACHED_PICTURES = 128
@@ -238,12 +239,17 @@ class InventoryReader:
 
     def _build(self, digest: str) -> list[Entry]:
         queries = self.store.queries
-        return build_entries(
+        entries = build_entries(
             queries.finding_entries(digest),
             self._events(digest),
             queries.frame_of(digest),
             self.is_sound,
         )
+        if masks := read_box_masks(self.store.db, digest):
+            for entry in entries:
+                if entry.layer is Layer.ORNAMENT and not entry.packed_mask:
+                    entry.packed_mask = masks.get(entry.box)
+        return entries
 
     def _events(self, digest: str, topic: str | None = None) -> list[Verdict | Completion]:
         """The events on all versions of a picture in its pixels, perhaps only on one `topic`."""

@@ -158,13 +158,13 @@ class _Rows:
             )
             for x in mapped
         ]
-        # The run wrote the outlines of its own findings. A person's may be older, or their own.
+        # The run wrote the outlines of its own findings. Later ones are SAM's or a person's.
         written = outlines_text(self.inventory.folder, photo.digest)
         marked = (area.entry for area in mapped if area.entry and area.entry.verdict)
         outlines = {_area_key(e): cells_path(e.outline) for e in marked}
         for e in entries:
             key = box_key(e.box)
-            if e.verdict and e.packed_mask and not e.is_area and f'"{key}"' not in written:
+            if e.packed_mask and not e.is_area and f'"{key}"' not in written:
                 outlines[key] = entry_path(e, photo.frame)
         place = {"name": photo.name, "building": photo.building, "key": picture_key(photo.digest)}
         size = {"width": photo.width, "height": photo.height, "flaws": photo.flaws}

@@ -195,6 +195,11 @@ def make_app(api: ReviewApi, slow: SlowApi, checker: str) -> "Flask":
             box = Region(Box(*map(int, name.removesuffix(".jpg").split("_")))).box
         return Response(read_crop(folder, photo.digest, photo.frame, box), mimetype="image/jpeg")
 
+    @app.post("/api/kept_outlines")
+    def kept_outlines() -> Response:
+        with _well_formed():
+            return jsonify(result=slow.kept_outlines(**request.get_json()))
+
     @app.post("/api/<name>")
     def act(name: str) -> Response:
         """JSON, or a picture's bytes: a foreign form can send neither."""

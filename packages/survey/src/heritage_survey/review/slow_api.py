@@ -3,17 +3,16 @@
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
 from PIL import Image
 
-from heritage_candidates import SamProposer
 from heritage_core import Photo, box_containment
 from heritage_encoders import EncoderLoader
 from heritage_survey.inventory.entries import KEPT, Entry
 from heritage_survey.inventory.notices import notices_of
+from heritage_survey.inventory.outlining import Outliner, boxes_to_outline
 from heritage_survey.inventory.reader import SurveyPhoto
 from heritage_survey.inventory.search import MAX_MATCHES, SurveySearch
 from heritage_survey.inventory.sources import Sources
@@ -22,9 +21,10 @@ from heritage_survey.review.items import Json, item_of
 from heritage_survey.review.same_object import merged_pairs, propose_twins
 from heritage_survey.review.stacking import MAX_STACK
 from heritage_survey.review.views import PAGE, Clicked, SurveyView
+from heritage_survey.store.box_masks import save_box_masks
 from heritage_survey.store.events import Decision
 from heritage_survey.store.matching import distinct
-from heritage_survey.store.outlines import outline_path
+from heritage_survey.store.outlines import entry_path, outline_path
 from heritage_survey.store.store import SurveyStore
 
 
@@ -39,6 +39,7 @@ class SlowApi(SurveyView):
         super().__init__(store, language)
         self._loader, self._clicked = loader, clicked
         self._last_photo: Photo | None = None
+        self._outliner = Outliner(store, loader)
 
     def counts(self) -> Json:
         """Return the verdicts, and the findings and objects that the report would count."""
@@ -114,7 +115,7 @@ class SlowApi(SurveyView):
         """
         photo, own = self.photo(key), self.store.regions_of(self.photo(key).digest)
         if fresh:
-            found = self._sam.outline(self._pixels(photo), points=[(x, y)])
+            found = self._outliner.sam.outline(self._pixels(photo), points=[(x, y)])
             regions = [found] if found else []
             self._clicked |= {(photo.digest, photo.clip(r.box)): r for r in regions}
         else:
@@ -126,6 +127,24 @@ class SlowApi(SurveyView):
             regions = [r for r in regions if not r.mask or r.mask.window(*point).any()]
             regions.sort(key=lambda region: -region.score / region.box.area**0.02)
         return [{"box": photo.clip(r.box), "path": outline_path(r, photo.frame)} for r in regions]
+
+    def kept_outlines(self, key: str) -> list[Json]:
+        """The boxes and SVG outlines of a photo's ornament, which SAM makes if the run did not.
+
+        It takes the lock itself, and lets it go while SAM runs.
+        """
+        with self.lock:
+            self.refresh()
+            photo = self.photo(key)
+            kept = (x for x in self.inventory.entries_of(photo.digest) if x.object)
+            boxes = boxes_to_outline(self.store, photo.digest, kept)
+        masks = self._outliner.outline(photo, boxes)
+        with self.lock:
+            if masks:
+                save_box_masks(self.store.db, photo.digest, masks)
+            entries = self.inventory.entries_of(photo.digest)
+        outlined = (x for x in entries if x.object and x.packed_mask and not x.is_area)
+        return [{"box": x.box, "path": entry_path(x, photo.frame)} for x in outlined]
 
     def full_size(self, key: str) -> bytes:
         """The upright photo as a JPEG with no metadata."""
@@ -166,8 +185,3 @@ class SlowApi(SurveyView):
             self.memo["search"] = SurveySearch(self.inventory, loader=self._loader)
         search: SurveySearch = self.memo["search"]
         return search
-
-    @cached_property
-    def _sam(self) -> SamProposer:
-        loader = self._loader
-        return SamProposer(device=loader.device, precision=loader.precision, cache=loader.cache)

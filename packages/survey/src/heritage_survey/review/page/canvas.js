@@ -98,9 +98,10 @@ export function showThings(things, chosen) {
     tag.add(new Konva.Tag({ fill: thing.colour }), new Konva.Text({ text: thing.text, fontSize: 12, padding: 2, fontFamily: "system-ui, sans-serif" }));
     if (thing.text) tags.add(tag.offsetY(thing.box[1] * stage.scaleX() > 16 ? 16 : 0));
   }
-  outline.data(chosen?.path ?? "");
   fitTags();
 }
+
+export const showOutline = (path) => outline.data(path ?? "");
 
 function dragged() {
   const end = stage.getRelativePointerPosition();

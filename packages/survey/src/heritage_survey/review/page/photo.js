@@ -1,5 +1,5 @@
 // Finishing one photo. A thing is a box, which may be both a component and a motif.
-import { fit, on, pan, showPhoto, showThings, zoom } from "./canvas.js";
+import { fit, on, pan, showOutline, showPhoto, showThings, zoom } from "./canvas.js";
 import { cropUrl, remarksOf } from "./grid.js";
 import { save } from "./history.js";
 import { pickLabel } from "./picker.js";
@@ -14,6 +14,7 @@ const where = (box = view.chosen?.box) => ({ view: "photo", photo: view.photo.ke
 const area = ({ box: [x1, y1, x2, y2] }) => (x2 - x1) * (y2 - y1);
 const isAt = (box, other) => box.every((edge, n) => Math.abs(edge - other[n]) < 1);
 const isWaiting = (thing) => thing.items.some((item) => !hasVerdict(item));
+const outlineOf = (thing) => thing?.path ?? (thing && view.photo.outlines?.find(({ box }) => isAt(box, thing.box))?.path);
 export const chosenThing = () => view.chosen;
 
 function draw() {
@@ -27,6 +28,7 @@ function draw() {
     });
   }
   showThings([...new Set([...things, chosen].filter(Boolean))], chosen);
+  showOutline(outlineOf(chosen));
   byId("thing-list").replaceChildren(...things.map((thing) => (
     make("li", { class: `${thing.isSaving ? "saving" : thing.isSure ? "confirmed" : ""} ${thing === chosen ? "current" : ""}`, onclick: (event) => choose(thing, true, event.item) }, [
       make("img", { src: cropUrl({ photo: photo.key, box: thing.box }), alt: "", loading: "lazy" }),
@@ -79,7 +81,20 @@ export function openPhoto(key, box = null) {
   Object.assign(view, { photo, things: [], chosen: null, offers: null, isLoaded: false });
   showPhoto(photo, box);
   draw();
+  fetchOutlines();
   return reload(box);
+}
+
+// SAM may take seconds, so nothing waits for it, and a photo that was only passed is not asked for.
+let isOutlining = false;
+async function fetchOutlines() {
+  const { photo } = view;
+  if (isOutlining || !photo) return;
+  isOutlining = true;
+  photo.outlines = await ask("kept_outlines", { key: photo.key }).catch(() => []);
+  isOutlining = false;
+  if (photo === view.photo) showOutline(outlineOf(view.chosen));
+  else fetchOutlines();
 }
 
 export const closePhoto = () => { view.photo = null; };
