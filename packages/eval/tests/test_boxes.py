@@ -77,7 +77,7 @@ def test_ap_is_cocos_from_either_kind_of_file(files, capsys):
     paths = [str(folder / name) for name in ("truth.json", "list.json", "out")]
     assert main(["boxes", *paths[:2], "--json", "-o", paths[2]]) == 0
     assert json.loads(capsys.readouterr().out)["ap50"] == scores.ap50
-    assert (folder / "out/report.html").read_text(encoding="utf-8").count("image/svg") == 3
+    assert (folder / "out/report.html").read_text(encoding="utf-8").count("image/svg") == 4
 
 
 def test_rejected_findings_are_not_predictions(files):

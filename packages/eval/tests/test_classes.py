@@ -125,7 +125,7 @@ def test_the_command_gives_three_forms(score_file, tmp_path, capsys, page):
     assert json.loads((tmp_path / "out/report.json").read_text())["accuracy"]["value"] == 0.5
     page.goto((tmp_path / "out/report.html").as_uri())
     assert page.get_by_role("cell", name="<i>$莲^$").count() == 1
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
 
 
 def test_a_predicted_column_outranks_a_label_column(score_file, capsys):

@@ -86,9 +86,10 @@ def test_the_card_describes_the_model_and_names_no_path(model, data):
     card = ModelCard.load(model, "motif")
     assert [x.id for x in card.classes if x.background] == ["non-motif"]
     assert card.scores["close-ups"]["classes"]["lotus"]["examples"] == 40
-    assert {path.suffix for path in model.rglob("*.*")} == {".json", ".safetensors", ".html"}
-    for name in ("model.json", "report.json", "report.html"):
-        assert data.name not in (model / name).read_text("utf-8")
+    texts = [path for path in model.rglob("*.*") if path.suffix != ".safetensors"]
+    assert {path.suffix for path in texts} == {".json", ".html", ".csv", ".svg"}
+    for path in texts:
+        assert data.name not in path.read_text("utf-8")
     assert [path.name for path in model.parent.iterdir()] == ["model"]
 
 

@@ -106,6 +106,7 @@ def compare(
     *,
     options: _Training,
     backbones: Annotated[Sequence[str], Parameter(alias="--backbone", consume_multiple=1)] = (),
+    folds: int | None = None,
 ) -> list[str]:
     """Train on several backbones, and write the paper's tables for your data.
 
@@ -115,6 +116,7 @@ def compare(
     Args:
         data: The dataset: a folder or a label file.
         backbones: Each as NAME or PRESET:NAME. By default all. Gains are over the first.
+        folds: Cross-validate by building in so many folds, in place of one test split.
     """
     defaults = list(PAPER_BACKBONES)
     if options.native:
@@ -134,7 +136,8 @@ def compare(
             raise SettingsError(f"the backbone '{title}' is given twice")
         recipes[title] = options.settings(preset, name)
     dataset = _load_dataset(data, options.dataset)
-    return options.run(compare_damage, dataset, recipes, undamaged=split_names(options.undamaged))
+    undamaged = split_names(options.undamaged)
+    return options.run(compare_damage, dataset, recipes, data, folds=folds, undamaged=undamaged)
 
 
 @Parameter(name="*")
@@ -228,7 +231,7 @@ def evaluate(
     """
     dataset = _load_dataset(data, options.dataset)
     score = evaluate_damage if dataset.task == "classes" else evaluate_outlines
-    return options.run(score, DamageModel.load, model, dataset)
+    return options.run(score, DamageModel.load, model, dataset, data)
 
 
 def export(model: Path, /, *, output: Path) -> None:

@@ -6,7 +6,8 @@ For example:
 
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -18,12 +19,15 @@ from heritage_core.runtime.command_line import run_commands
 from heritage_core.runtime.dataset_options import DatasetOptions, GroupingOptions
 from heritage_eval.blind.page import QUESTION, write_blind_review
 from heritage_eval.data.audit import audit_dataset
+from heritage_eval.data.balance import with_taxonomy
 from heritage_eval.data.split_file import write_split_file
 from heritage_eval.data.splits import split_dataset
 from heritage_eval.hit_rate import INTERVALS, score_hit_rates
 from heritage_eval.metrics.box_files import score_box_file
 from heritage_eval.metrics.predictions import score_class_file
+from heritage_eval.metrics.results import Scores
 from heritage_eval.reports.report import Report
+from heritage_eval.reports.wording import Language
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,36 +40,66 @@ def main(argv: Sequence[str] | None = None) -> int:
 @Parameter(name="*")
 @dataclass(frozen=True)
 class _ReportOptions:
-    """Where a command's report goes.
+    """Where a command's report goes, and its language.
 
     Attributes:
-        output: A folder for report.html and report.json.
+        output: A folder for report.html and report.json, with tables as CSV and figures as SVG.
         json: Print JSON instead of tables.
+        lang: The report's language. By default English, with classes as the dataset spells them.
     """
 
     output: Path | None = None
     json: bool = False
-
-    def check(self, data: Path, options: DatasetOptions) -> None:
-        """Make sure that the report can be written, and lies outside the dataset."""
-        if self.output:
-            Report.check_folder(self.output, data, options.photos or data)
+    lang: Language | None = None
 
     def show(self, report: Report) -> None:
         """Print the `report`, and save it if a folder was given."""
-        print(report.to_json() if self.json else report.to_text())
+        # Saved first, since a pipe such as `| head` ends the program while it prints.
+        page = self.output and report.save(self.output, self.lang)
+        print(report.to_json() if self.json else report.to_text(self.lang))
+        if page:
+            print("Wrote", page, file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class _DatasetReportOptions(_ReportOptions):
+    """The options of a report on a dataset.
+
+    Attributes:
+        taxonomy: A taxonomy's name or file, which gives the classes families and translations.
+    """
+
+    taxonomy: str | None = None
+
+    @cached_property
+    def vocabulary(self) -> Taxonomy | None:
+        """The taxonomy, if one was given."""
+        return Taxonomy.load(self.taxonomy) if self.taxonomy else None
+
+    def load(self, data: Path, options: DatasetOptions, need_photos: bool = True) -> Dataset:
+        """Make sure that the report can be written, and open the dataset with its families."""
         if self.output:
-            print("Wrote", report.save(self.output), file=sys.stderr)
+            Report.check_folder(self.output, data, options.photos or data)
+        return with_taxonomy(options.load(data, need_photos=need_photos), self.vocabulary)
+
+    def name_inputs(
+        self, report: Report, data: Path, dataset: Dataset, options: DatasetOptions
+    ) -> Report:
+        """Name in a `report` the `dataset` that was read from `data`, and any other files."""
+        report = report.naming("Dataset", data, dataset).naming("Split file", options.split_file)
+        if taxonomy := self.vocabulary:
+            report = replace(report, terms=(*taxonomy.families, *taxonomy.labels))
+        return report.naming("Taxonomy", self.taxonomy)
 
 
 def audit(
     data: Path,
     /,
     *,
-    report: _ReportOptions = _ReportOptions(),
+    report: _DatasetReportOptions = _DatasetReportOptions(),
     options: GroupingOptions = GroupingOptions(),
 ) -> Collection[str]:
-    """Report leaks, duplicates, conflicting labels and class balance.
+    """Report leaks, duplicates, conflicting labels, and the balance of classes and families.
 
     For example:
         heritage-eval audit carvings/ -o audit/
@@ -73,10 +107,9 @@ def audit(
     Args:
         data: The dataset: a folder or a label file.
     """
-    report.check(data, options)
-    dataset = options.load(data)
+    dataset = report.load(data, options)
     result = audit_dataset(dataset, **options.keywords)
-    report.show(result.report(dataset))
+    report.show(report.name_inputs(result.report(dataset), data, dataset, options))
     return result.unreadable.values()
 
 
@@ -92,6 +125,8 @@ def split(
     overwrite: bool = False,
     report: Path | None = None,
     json: bool = False,
+    lang: Language | None = None,
+    taxonomy: str | None = None,
     options: GroupingOptions = GroupingOptions(),
 ) -> Collection[str]:
     """Write a stratified split that keeps groups whole, or check and keep the dataset's own.
@@ -102,19 +137,22 @@ def split(
     Args:
         data: The dataset: a folder or a label file.
         output: The CSV file to write.
-        shares: The shares of train, val and test. By default 70 15 15.
+        shares: The shares of train, val and test. By default 70 15 15, or up to a third in test \
+if that needs more to have ten groups.
         seed: The same seed gives the same split. By default 0.
         fresh: Ignore the dataset's own split.
         allow_leaks: Keep the dataset's own split even if it leaks.
         overwrite: Replace an earlier file.
-        report: A folder for report.html and report.json.
+        report: A folder for report.html and report.json, with tables as CSV and figures as SVG.
         json: Print JSON instead of tables.
+        lang: The report's language. By default English, with classes as the dataset spells them.
+        taxonomy: A taxonomy's name or file, which gives the classes families and translations.
     """
     check_output_file(output, data, options.photos or data, overwrite=overwrite)
-    reporting = _ReportOptions(report, json)
-    reporting.check(data, options)
+    reporting = _DatasetReportOptions(report, json, lang, taxonomy)
+    dataset = reporting.load(data, options)
     result = split_dataset(
-        options.load(data),
+        dataset,
         shares=shares,
         seed=seed,
         fresh=fresh,
@@ -122,12 +160,14 @@ def split(
         **options.keywords,
     )
     write_split_file(result.dataset, output)
-    reporting.show(result.report())
+    reporting.show(
+        reporting.name_inputs(result.report(), data, dataset, options).naming("Split", output)
+    )
     return result.unreadable.values()
 
 
 @dataclass(frozen=True)
-class _ScoringOptions(_ReportOptions):
+class _ScoringOptions(_DatasetReportOptions):
     """The options of the commands that score a file of predictions.
 
     Attributes:
@@ -141,11 +181,19 @@ class _ScoringOptions(_ReportOptions):
 
     def load_truth(self, path: Path) -> Dataset:
         """Open the ground truth at `path`, and print any notes about it."""
-        self.check(path, self.dataset)
-        truth = self.dataset.load(path, need_photos=False)
+        truth = self.load(path, self.dataset, need_photos=False)
         for note in truth.notes:
             print("note:", note, file=sys.stderr)
         return truth.subset(self.split) if self.split else truth
+
+    def show_scores(self, scores: Scores, path: Path, truth: Dataset, predictions: Path) -> None:
+        """Report the `scores` of `predictions` against the `truth`, read from `path`."""
+        report = self.name_inputs(scores.illustrated(), path, truth, self.dataset)
+        notes = [f"Scored on {len(truth)} photos of the split '{self.split or 'all'}'."]
+        if self.output and scores.mistakes and not any(x.sample.path for x in scores.mistakes):
+            notes.append("To see the worst mistakes, give the folder of the photos with --photos.")
+        report = replace(report, notes=[*notes, *report.notes])
+        self.show(report.naming("Predictions", predictions))
 
 
 def classes(
@@ -155,10 +203,9 @@ def classes(
     *,
     options: _ScoringOptions = _ScoringOptions(),
     predictions_column: str | None = None,
-    taxonomy: str | None = None,
     background: list[str] | None = None,
 ) -> None:
-    """Score a table of predicted classes.
+    """Score a table of predicted classes, and show the worst mistakes.
 
     For example:
         heritage-eval classes labels.csv predictions.csv --split test -o scores/
@@ -167,18 +214,18 @@ def classes(
         truth: The ground truth: a folder or a label file.
         predictions: A table with the columns image and label, and perhaps score and status.
         predictions_column: The header of the predicted labels, if it has no usual name.
-        taxonomy: A taxonomy's name or file, which gives families and background classes.
         background: A class to leave out of macro averages. It can be repeated.
     """
+    dataset = options.load_truth(truth)
     scores = score_class_file(
-        options.load_truth(truth),
+        dataset,
         predictions,
-        taxonomy=Taxonomy.load(taxonomy) if taxonomy else None,
+        taxonomy=options.vocabulary,
         background=background,
         column=predictions_column,
         encoding=options.predictions_encoding,
     )
-    options.show(scores.report())
+    options.show_scores(scores, truth, dataset, predictions)
 
 
 def boxes(
@@ -191,7 +238,7 @@ def boxes(
     ignore_classes: bool = False,
     min_score: float | None = None,
 ) -> None:
-    """Score predicted boxes.
+    """Score predicted boxes, and show the worst mistakes.
 
     For example:
         heritage-eval boxes annotations.json findings.json -o scores/
@@ -203,15 +250,16 @@ def boxes(
         ignore_classes: Score the boxes alone.
         min_score: The score threshold for precision, recall, F1 and the confusion matrix.
     """
+    dataset = options.load_truth(truth)
     scores = score_box_file(
-        options.load_truth(truth),
+        dataset,
         predictions,
         classes=classes,
         encoding=options.predictions_encoding,
         ignore_classes=ignore_classes,
         min_score=min_score,
     )
-    options.show(scores.report())
+    options.show_scores(scores, truth, dataset, predictions)
 
 
 def blind(
@@ -251,6 +299,8 @@ def blind(
         f"Send {review.page} to the expert: {review.to_judge} pictures of {review.photos} photos.\n"
         f"Keep {review.key} to yourself; hit-rate needs it."
     )
+    for warning in review.warnings:
+        print("warning:", warning, file=sys.stderr)
     return review.unreadable
 
 
@@ -272,4 +322,7 @@ def hit_rate(
         verdicts: One JSON file for each rater.
         interval: The kind of confidence interval.
     """
-    report.show(score_hit_rates(key, verdicts, interval=interval).report())
+    rates = score_hit_rates(key, verdicts, interval=interval).report().naming("Key", key)
+    for number, file in enumerate(verdicts, 1):
+        rates = rates.naming(f"Verdicts {number}", file)
+    report.show(rates)

@@ -13,6 +13,7 @@ from heritage_core import (
     Finding,
     Findings,
     Labelled,
+    ModelCard,
     Photo,
     PhotoError,
     PictureClassifier,
@@ -25,7 +26,10 @@ from heritage_core.datasets import is_background_name
 from heritage_core.files import column_key
 from heritage_core.photos import PathLike
 from heritage_core.runtime import progress
-from heritage_eval.evaluation import NOTHING, Evaluation, Outcome
+from heritage_eval.data.balance import training_examples, with_families
+from heritage_eval.data.splits import small_test_warnings
+from heritage_eval.evaluation import Evaluation
+from heritage_eval.metrics.mistakes import NOTHING, Outcome
 from heritage_eval.reports.report import Report
 
 
@@ -50,7 +54,7 @@ def evaluate_model(
         model: One with `predict` for a dataset of classes, or with `find` for one of boxes. Its
             `labels` are matched to the dataset's classes by id or by name, whatever their case.
         data: A dataset, or a path to one.
-        output: A folder for report.html and report.json.
+        output: A folder for the report. `result.report.save` writes it in another language.
         split: "train", "val", "test" or "all". By default test, or all if there is none.
         show_progress: Show a bar on standard error.
     """
@@ -67,14 +71,24 @@ def evaluate_model(
     names, unknown = _match_classes(model, dataset) if isinstance(model, Labelled) else ({}, [])
     run = _Run(dataset, {"": NOTHING} | names, show_progress)
     evaluation = run.classify(model) if dataset.task == "classes" else run.find(model)
+    # One of our trained models has a card, which knows its families and its training set.
+    card, labels = getattr(model, "card", None), model.labels if isinstance(model, Labelled) else ()
+    labels = [replace(label, id=names[label.id]) for label in labels]
+    counts = card.training.get("class_examples", {}) if isinstance(card, ModelCard) else {}
+    examples = {names.get(name, name): count for name, count in counts.items()}
+    terms = [*getattr(card or model, "families", ()), *labels]
+    families = with_families(dataset, labels).families
+    evaluation = evaluation.broken_down(families, examples or training_examples(dataset))
 
     notes = [f"Scored on {len(run.read)} photos of the split '{split}'."]
     if split.lower() != "test":
         notes.append("If the model was trained on any of them, these scores are too good.")
     if unknown:
         notes.append(f"The model has no class for: {', '.join(unknown)}.")
-    notes += [*dataset.notes, *evaluation.report.notes]
-    report = replace(evaluation.illustrated(), notes=notes)
+    notes += [*small_test_warnings(run.read), *dataset.notes, *evaluation.report.notes]
+    report = replace(evaluation.illustrated(), notes=notes, terms=terms)
+    report = report.naming("Dataset", dataset.root, dataset)
+    report = report.naming("Model", None, getattr(model, "fingerprint", None))
     page = None if output is None else report.save(output)
     return replace(evaluation, report=report, page=page, skipped=run.skipped)
 

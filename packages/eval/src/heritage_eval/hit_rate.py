@@ -12,7 +12,8 @@ from heritage_core.photos import PathLike
 from heritage_eval.blind.answers import read_key, read_verdicts
 from heritage_eval.metrics.intervals import Estimate, wald, wilson
 from heritage_eval.reports import plots
-from heritage_eval.reports.report import Report, Table, to_record
+from heritage_eval.reports.report import Report, to_record
+from heritage_eval.reports.tables import Table
 
 INTERVALS = {"wilson": wilson, "wald": wald}
 
@@ -98,7 +99,7 @@ class HitRates:
                 ),
             ],
             notes=notes,
-            plots=lambda: [plots.intervals("Hit rate, with its 95% interval", estimates)],
+            plots=lambda: plots.intervals("Hit rate, with its 95% interval", "EV-LHR", estimates),
         )
 
 

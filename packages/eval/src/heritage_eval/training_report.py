@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 
 from heritage_eval.reports import plots
-from heritage_eval.reports.report import Picture, Report, Table
+from heritage_eval.reports.report import Report
+from heritage_eval.reports.tables import Table
 from heritage_eval.trust.records import TrustRecord
 from heritage_eval.trust.sweep import SweepRow
 
@@ -29,15 +30,15 @@ def training_report(
     rows = [astuple(row) for row in sweep]
     title = f"{about}: fixed thresholds"
 
-    def pictures() -> Iterator[Picture]:
+    def pictures() -> Iterator[plots.Plot]:
         for caption, is_loss in (("loss", True), ("scores", False)):
             lines = {
-                name.replace("val_", "validation "): ys
+                measure_name(name): ys
                 for name, ys in (history or {}).items()
                 if name.endswith("loss") == is_loss
             }
             if lines:
-                yield plots.by_epoch(f"{about}: {caption}", lines)
+                yield plots.by_epoch(f"{about}: {caption}", lines, "Loss" if is_loss else "")
         if rows:
             thresholds, *columns = zip(*rows, strict=True)
             measures = zip(_SWEEP_MEASURES, columns, strict=True)
@@ -47,6 +48,11 @@ def training_report(
     tables = _trust_tables(record, about) if record else []
     tables.append(Table(title, ("Threshold", *_SWEEP_MEASURES), rows, ".3f"))
     return Report(title=about, data={"curves": history}, tables=tables, plots=pictures)
+
+
+def measure_name(key: str) -> str:
+    """Spell out the `key` of a measure by epoch, such as val_box_loss."""
+    return key.replace("val_", "validation ").replace("_", " ").replace("f1", "F1")
 
 
 def _trust_tables(record: TrustRecord, about: str) -> list[Table]:

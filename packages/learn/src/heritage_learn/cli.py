@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 from heritage_core import Dataset
-from heritage_core.files import check_output
 from heritage_core.runtime.dataset_options import DatasetOptions, GroupingOptions
 from heritage_encoders.options import ComputeOptions, EncoderOptions
+from heritage_eval.reports import Report
 from heritage_learn.training.trainer import Comparison, TrainingRun
 
 __all__ = ["EvaluationCommand", "TrainingCommand", "print_export"]
@@ -29,6 +29,7 @@ class TrainingCommand:
         taxonomy: A taxonomy's name or file, which gives the classes their names and families.
         target_error: The share of accepted labels that may be wrong on the average building.
         seed: The seed for the split and the training. By default 0.
+        lang: The report's language. By default English, with classes as the dataset spells them.
     """
 
     output: Path
@@ -37,6 +38,7 @@ class TrainingCommand:
     taxonomy: str | None = None
     target_error: float = 0.05
     seed: int = 0
+    lang: Literal["en", "zh"] | None = None
     dataset: GroupingOptions = GroupingOptions()
     compute: EncoderOptions = EncoderOptions()
 
@@ -45,12 +47,19 @@ class TrainingCommand:
         train: Callable[..., TrainingRun | Comparison],
         dataset: Dataset,
         settings: object,
+        data: Path | None = None,
         **keywords: object,
     ) -> list[str]:
         """Call a task's `train` or compare function, print its result, and return what it skipped.
 
         The function gets the `dataset`, its `settings`, these options and any other `keywords`.
+        `data` is the path that the dataset was read from, which a comparison's report names.
         """
+        sources = {
+            "Dataset": data,
+            "Split file": self.dataset.split_file,
+            "Taxonomy": self.taxonomy,
+        }
         result = train(
             dataset,
             self.output,
@@ -58,6 +67,8 @@ class TrainingCommand:
             taxonomy=self.taxonomy,
             overwrite=self.overwrite,
             mistakes=self.mistakes,
+            language=self.lang,
+            sources=sources,
             weights=self.compute.weights,
             **self.compute.keywords,
             **self.dataset.keywords,
@@ -65,7 +76,7 @@ class TrainingCommand:
         )
         skipped = list(result.skipped.values())
         if isinstance(result, Comparison):
-            print(f"{result.report.to_text()}\n\nWrote {result.page}")
+            print(f"{result.report.to_text(self.lang)}\n\nWrote {result.page}")
             return skipped + [f"{name}: {cause}" for name, cause in result.failed.items()]
         for note in result.notes:
             print("note:", note, file=sys.stderr)
@@ -83,12 +94,14 @@ class EvaluationCommand:
     """The options of every evaluate command.
 
     Attributes:
-        output: A folder for a report with plots and pictures of the mistakes.
+        output: A folder for a report with tables, figures and pictures of the mistakes.
         split: train, val, test or all. By default test, if there is one.
+        lang: The report's language. By default English, with classes as the dataset spells them.
     """
 
     output: Path | None = None
     split: str | None = None
+    lang: Literal["en", "zh"] | None = None
     dataset: DatasetOptions = DatasetOptions()
     compute: ComputeOptions = ComputeOptions()
 
@@ -98,6 +111,7 @@ class EvaluationCommand:
         load: Callable[..., object],
         folder: Path,
         dataset: Dataset,
+        data: Path,
     ) -> Any:
         """Score a model, print the tables, and return the errors of the photos that were skipped.
 
@@ -106,13 +120,17 @@ class EvaluationCommand:
             load: Opens the model, given its folder, `device`, `precision` and `cache`.
             folder: The model's folder.
             dataset: The labelled photos.
+            data: The path that they were read from.
         """
         if self.output:
-            check_output(self.output, folder)
+            Report.check_folder(self.output, folder, *filter(None, [dataset.root]))
         model = load(folder, **self.compute.keywords)
-        result = evaluate(model, dataset, self.output, split=self.split, show_progress=True)
+        result = evaluate(model, dataset, split=self.split, show_progress=True)
+        report = result.report.naming("Dataset", data, dataset).naming("Model", folder)
+        report = report.naming("Split file", self.dataset.split_file)
+        page = self.output and report.save(self.output, self.lang)
         hint = "For plots and pictures of the mistakes, add -o DIR."
-        print(result.report.to_text(), f"Wrote {result.page}" if result.page else hint, sep="\n\n")
+        print(report.to_text(self.lang), f"Wrote {page}" if page else hint, sep="\n\n")
         return result.skipped
 
 

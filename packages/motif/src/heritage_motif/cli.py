@@ -302,6 +302,7 @@ def compare(
     options: _Training,
     regions: Sequence[str] = (),
     only: Annotated[Sequence[str], Parameter(choices=TRAINING_PRESETS, consume_multiple=1)] = (),
+    folds: int | None = None,
 ) -> list[str]:
     """Train the paper's recipe, a linear head and the default, and score them on the test split.
 
@@ -312,6 +313,7 @@ def compare(
         data: The dataset: a folder or a label file.
         regions: A COCO file of proposals. Write paper=FILE, unfiltered=FILE or loose=FILE for more.
         only: Train only these presets.
+        folds: Cross-validate by building in so many folds, in place of one test split.
     """
     files_by_proposer = defaultdict(list)
     for text in regions:
@@ -324,6 +326,8 @@ def compare(
         compare_motifs,
         options.dataset.load(data),
         {name: options.settings(name) for name in presets},
+        data,
+        folds=folds,
         regions=files_by_proposer,
         components=split_names(options.components),
     )
@@ -348,7 +352,7 @@ def evaluate(
         regions: A COCO file of proposals, for photos with boxes.
     """
     score = partial(evaluate_motifs, regions=regions)
-    return options.run(score, MotifRecognizer.load, model, options.dataset.load(data))
+    return options.run(score, MotifRecognizer.load, model, options.dataset.load(data), data)
 
 
 def export(model: str, /, *, output: Path) -> None:

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from heritage_core import Dataset, DatasetError, Findings, Label, Photo, load_dataset
+from heritage_core import Dataset, DatasetError, Findings, Label, ModelCard, Photo, load_dataset
 from heritage_core.photos import PathLike
 from heritage_eval import Evaluation, EvaluationKeywords, evaluate_model
 from heritage_motif.recognizer import MotifRecognizer
@@ -56,6 +56,14 @@ class _InRegions:
     @property
     def labels(self) -> tuple[Label, ...]:
         return self.recognizer.labels
+
+    @property
+    def card(self) -> ModelCard | None:
+        return self.recognizer.card
+
+    @property
+    def fingerprint(self) -> str:
+        return self.recognizer.fingerprint
 
     def find(self, photo: Photo) -> Findings:
         if self.proposals is not None and photo.name not in self.proposals:

@@ -19,6 +19,7 @@ from heritage_core import (
     Judge,
     Kind,
     Label,
+    ModelCard,
     ModelError,
     Photo,
     PhotoError,
@@ -128,6 +129,7 @@ class MotifRecognizer:
         self.classifier: Any = classifier
         self.components: Any = components
         self.dense = dense
+        self.card: ModelCard | None = None  # That of a trained model, for its evaluation.
 
     @classmethod
     def from_taxonomies(
@@ -194,13 +196,15 @@ class MotifRecognizer:
         )
         model = MotifModel.load(folder, loader)
         motifs, components = map(model.branches.get, ("motifs", "components"))
-        return cls(
+        recognizer = cls(
             motifs,
             components=components,
             settings=model.settings,
             dense=model.dense,
             proposer=proposer,
         )
+        recognizer.card = model.card
+        return recognizer
 
     @property
     def fingerprint(self) -> str:

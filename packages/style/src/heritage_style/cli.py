@@ -115,6 +115,7 @@ def compare(
     options: _Training,
     models: Annotated[str, Parameter(help=f"Some of {', '.join(ablation())}, as A,B.")] = "",
     seeds: int = 1,
+    folds: int | None = None,
 ) -> list[str]:
     """Train YOLOv5, YOLOv8, YOLOv8-MHA and a pretrained backbone at one budget, and score them.
 
@@ -124,13 +125,15 @@ def compare(
     Args:
         data: The dataset: a folder or a label file.
         seeds: How many times each model is trained.
+        folds: Cross-validate by building in so many folds, in place of one test split.
     """
     recipes = ablation(options.settings(from_scratch=False), from_scratch=options.scratch)
     names = split_names(models.lower()) or list(recipes)
     if unknown := set(names) - set(recipes):
         raise SettingsError(f"unknown model '{min(unknown)}'; use {', '.join(recipes)}")
     chosen = {name: recipes[name] for name in names}
-    return options.run(compare_style, options.dataset.load(data), chosen, seeds=seeds)
+    dataset = options.dataset.load(data)
+    return options.run(compare_style, dataset, chosen, data, seeds=seeds, folds=folds)
 
 
 def detect(
@@ -241,7 +244,7 @@ def evaluate(
         """Load the detector, which has no feature cache."""
         return StyleDetector.load(folder, DetectionSettings(tile=tile), **compute)
 
-    return options.run(evaluate_style, load, model, options.dataset.load(data))
+    return options.run(evaluate_style, load, model, options.dataset.load(data), data)
 
 
 def export(model: Path, /, *, output: Path) -> None:

@@ -49,14 +49,16 @@ def comparison_report(
     """Compare the `results`, best on validation first. Gains are over the first that was given."""
 
     def rank(name: str) -> tuple[float, float]:
-        accuracy, loss = results[name].details["Validation"].values()
+        folds = results[name].folds or [results[name]]
+        columns = zip(*(fold.details["Validation"].values() for fold in folds), strict=True)
+        accuracy, loss = map(statistics.fmean, columns)
         return -accuracy, loss
 
     order = sorted(results, key=rank)
     notes = [
         f"The winner, by validation accuracy, is {order[0]}.",
         *notes,
-        "'Test split' is the paper's Table 7, and 'By class' its Table 8.",
+        "The first table is the paper's Table 7, and 'By class' its Table 8.",
         "Training time leaves out features that were already in the cache.",
     ]
     ranked = {name: results[name] for name in order}

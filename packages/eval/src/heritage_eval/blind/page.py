@@ -3,8 +3,11 @@
 import json
 import random
 import secrets
+import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 
 from heritage_core import (
@@ -27,17 +30,23 @@ MAX_PHOTOS = 500
 QUESTION = "Does a box cover the main decorative component or motif, without much background?"
 
 _SIDE = 1600
+# A method is given away if it has so many times another's boxes, on this share of the photos.
+_CLEARLY_MORE, _TELLING_SHARE = 1.5, 0.7
 
 
 @dataclass(frozen=True)
 class BlindReview:
-    """What `write_blind_review` wrote, and how many pictures the expert has to judge."""
+    """What `write_blind_review` wrote, and how many pictures the expert has to judge.
+
+    `warnings` says which methods the expert could tell apart by their numbers of boxes.
+    """
 
     page: Path
     key: Path
     photos: int
     to_judge: int
     unreadable: list[str]
+    warnings: list[str]
 
 
 def write_blind_review(
@@ -82,6 +91,7 @@ def write_blind_review(
     outputs = {method: _read(file, photos) for method, file in methods.items()}
 
     pictures, shown, entries = {}, [], []
+    box_counts: dict[str, dict[str, int]] = defaultdict(dict)
     for photo, name in loop.run(lambda photo: photo.name):
         picture = secrets.token_hex(8)
         for method, samples in outputs.items():
@@ -90,6 +100,7 @@ def write_blind_review(
             entries.append({"photo": name, "method": method, "item": item})
             if found:
                 boxes = _plain_boxes(found, photo.width, photo.height, max_boxes)
+                box_counts[method][name] = len(boxes)
                 shown.append({"id": item, "picture": picture, "boxes": boxes})
                 if picture not in pictures:
                     pictures[picture] = picture_url(photo.pixels, _SIDE)
@@ -101,7 +112,27 @@ def write_blind_review(
     write_atomically(key, json.dumps(header | {"entries": entries}, indent=1))
     review = header | {"items": shown, "pictures": pictures}
     write_atomically(page, render("blind.html", question=question, review=review))
-    return BlindReview(page, key, loop.done, len(shown), list(map(str, loop.skipped)))
+    skipped, warnings = list(map(str, loop.skipped)), _telltale_counts(box_counts)
+    return BlindReview(page, key, loop.done, len(shown), skipped, warnings)
+
+
+def _telltale_counts(box_counts: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """Warn of each method that mostly shows clearly more boxes than another on the same photo.
+
+    `box_counts` has the number of boxes that are shown, by method and then by photo.
+    """
+    warnings = []
+    for (first, many), (second, few) in permutations(box_counts.items(), 2):
+        shared = many.keys() & few.keys()
+        more = sum(many[photo] >= _CLEARLY_MORE * few[photo] for photo in shared)
+        if more > 1 and more >= _TELLING_SHARE * len(shared):
+            usual = statistics.median_low(few.values())
+            warnings.append(
+                f"the number of boxes gives '{first}' away: it has clearly more than '{second}' on "
+                f"{more} of {len(shared)} photos (usually {statistics.median_low(many.values())} "
+                f"against {usual}); write a new review with --max-boxes {usual}"
+            )
+    return warnings
 
 
 def _read(file: PathLike, photos: PathLike) -> dict[str, Sample]:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heritage_core import Dataset, PhotoError, Sample
-from heritage_eval.data.balance import ClassBalance, balance_plot, balance_table, class_balance
+from heritage_eval.data.balance import ClassBalance, balance_report, class_balance
 from heritage_eval.data.groups import COPIES, IDENTICAL, Leak, find_groups, leak_table
 from heritage_eval.pages import picture_url
-from heritage_eval.reports.report import Gallery, Picture, Report, Table, to_record
+from heritage_eval.reports.report import Gallery, Picture, Report, to_record
+from heritage_eval.reports.tables import Table
 
 _SETS_SHOWN, _PHOTOS_SHOWN = 40, 5
 
@@ -82,20 +83,22 @@ class Audit:
                 if rows:
                     yield Gallery(title + part, rows)
 
-        return Report(
+        balance = balance_report(self.balance, dataset.families)
+        report = replace(
+            balance,
             title="Dataset audit",
-            data=to_record(self),
+            data=to_record(self) | balance.data,
             tables=[
-                Table("Summary", ("Check", "Result"), list(summary.items())),
-                balance_table(self.balance),
+                Table.summary("Summary", summary),
+                *balance.tables,
                 leak_table(self.leaks),
                 Table("Leaking photos", ("Group", "Split", "Photo"), leaking),
-                Table("Conflicting labels", ("Photo", "Label", "Set"), conflicts),
+                Table("Conflicting labels", ("Photo", "Class", "Set"), conflicts),
             ],
             notes=[*self.unreadable.values(), *self.notes],
-            plots=lambda: [balance_plot(self.balance)],
             galleries=galleries,
         )
+        return report.naming("Dataset", dataset.root, dataset)
 
 
 def audit_dataset(
@@ -147,7 +150,7 @@ def _pictures(samples: list[Sample]) -> list[Picture]:
     for sample in sorted(samples, key=lambda sample: sample.name not in representatives)[
         :_PHOTOS_SHOWN
     ]:
-        caption = " · ".join(filter(None, (sample.name, sample.split, _labels(sample))))
+        caption, remarks = f"{sample.name} · {_labels(sample)}", [*filter(None, [sample.split])]
         with suppress(PhotoError):  # Listed in the notes.
-            pictures.append(Picture(caption, picture_url(sample.load().pixels, 200)))
+            pictures.append(Picture(caption, picture_url(sample.load().pixels, 320), remarks))
     return pictures

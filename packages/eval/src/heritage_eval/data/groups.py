@@ -20,7 +20,7 @@ from heritage_eval.data.links import (
     source_name,
 )
 from heritage_eval.data.near_duplicates import near_duplicates
-from heritage_eval.reports.report import Table
+from heritage_eval.reports.tables import Table
 
 GROUP_COLUMNS = ("group", "building")
 STATED, IDENTICAL, SIMILAR, AUGMENTED, CAPTURE = (

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from heritage_core import Dataset, DatasetError, SettingsError
-from heritage_eval.data.balance import ClassBalance, balance_plot, balance_table, class_balance
+from heritage_core import Dataset, DatasetError, Sample, SettingsError
+from heritage_eval.data.balance import ClassBalance, balance_report, class_balance
 from heritage_eval.data.groups import Leak, find_groups, leak_table
-from heritage_eval.data.stratify import assign_groups, count_labels
-from heritage_eval.reports.report import Report, Table, to_record
+from heritage_eval.data.stratify import TEST_GROUPS, assign_groups, count_labels, widened_test_share
+from heritage_eval.reports.report import Report, to_record
+from heritage_eval.reports.tables import Table
 
-SHARES = (0.7, 0.15, 0.15)
+_VAL_SHARE = _TEST_SHARE = 0.15
+_TEST_EXAMPLES = 100
 
 
 class LeakError(DatasetError):
@@ -49,6 +51,11 @@ class Split:
         """The classes that have examples, but none in test."""
         return [label for label, counts in self.balance.items() if counts.total and not counts.test]
 
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences that say that the test set is too small, if it is."""
+        return small_test_warnings([sample for sample in self.dataset if sample.split == "test"])
+
     def report(self) -> Report:
         """Lay the split out as the tables and the plot of `heritage-eval split`."""
         photos = Counter(sample.split for sample in self.dataset)
@@ -60,7 +67,9 @@ class Split:
         notes = ["Kept the dataset's own split."] if self.is_own else []
         if self.untested:
             notes.append(f"Not in test, so they cannot be tested: {', '.join(self.untested)}.")
-        return Report(
+        balance = balance_report(self.balance, self.dataset.families)
+        return replace(
+            balance,
             title="Dataset split",
             data={
                 "is_own": self.is_own,
@@ -69,17 +78,18 @@ class Split:
                     for part in Dataset.SPLIT_NAMES
                 },
                 "balance": to_record(self.balance),
+                **balance.data,
+                "warnings": self.warnings,
                 "untested": self.untested,
                 "leaks": to_record(self.leaks),
                 "unreadable": self.unreadable,
             },
             tables=[
                 Table("Splits", ("Split", "Photos", "Share", "Groups"), sizes),
-                balance_table(self.balance),
+                *balance.tables,
                 leak_table(self.leaks),
             ],
-            notes=[*notes, *self.unreadable.values(), *self.dataset.notes],
-            plots=lambda: [balance_plot(self.balance)],
+            notes=[*self.warnings, *notes, *self.unreadable.values(), *self.dataset.notes],
         )
 
 
@@ -98,7 +108,8 @@ def split_dataset(
 
     Args:
         dataset: A dataset that was opened with its photos.
-        shares: The shares of train, val and test: by default 70, 15 and 15.
+        shares: The shares of train, val and test. By default val has 15%, and test has 15% or
+            as much more, up to a third, as gives it ten groups.
         seed: The random seed. The same seed gives the same split.
         fresh: Ignore the dataset's own split.
         allow_leaks: Keep the dataset's own split even if it leaks, and raise no LeakError.
@@ -122,7 +133,7 @@ def split_dataset(
             f"{len(unassigned)} photos have no split, such as {unassigned[0]}; "
             "give every photo one, or make a new split with --fresh"
         )
-    fractions = _fractions(SHARES if shares is None else shares)
+    fractions = None if shares is None else _fractions(shares)
     grouping = find_groups(
         dataset, group_by=group_by, use_capture=use_capture, show_progress=show_progress
     )
@@ -139,6 +150,19 @@ def split_dataset(
     return Split(result, is_own, class_balance(result, grouping.groups), leaks, grouping.unreadable)
 
 
+def small_test_warnings(test: Sequence[Sample]) -> list[str]:
+    """Warn of a `test` set with too few groups or labels for its scores to say much."""
+    groups = len({sample.group for sample in test})
+    labels = sum(len(sample.labels) for sample in test)
+    if groups >= TEST_GROUPS and labels >= _TEST_EXAMPLES:
+        return []
+    return [
+        f"Warning: the test set is too small to say much, with {labels} samples in {groups} "
+        f"groups; it needs {_TEST_EXAMPLES} in {TEST_GROUPS}. Add buildings, or test on all of "
+        "them in turn with 'compare --folds 5'."
+    ]
+
+
 def _fractions(shares: Sequence[float]) -> dict[str, float]:
     """Check three `shares` that add up to 1 or 100, and return each split's fraction."""
     valid = len(shares) == 3 and min(shares) >= 0 and shares[0] > 0
@@ -150,10 +174,13 @@ def _fractions(shares: Sequence[float]) -> dict[str, float]:
 
 
 def _assign(
-    dataset: Dataset, groups: Sequence[str], shares: dict[str, float], seed: int
+    dataset: Dataset, groups: Sequence[str], shares: dict[str, float] | None, seed: int
 ) -> dict[str, str]:
     """Choose each group's split, and refuse a dataset that has too few groups to hold any out."""
     counts = count_labels(dataset, groups)
+    if shares is None:
+        test = widened_test_share(_TEST_SHARE, len(counts))
+        shares = {"train": 1 - _VAL_SHARE - test, "val": _VAL_SHARE, "test": test}
     chosen = assign_groups(counts, Counter(groups), shares, seed)
     if shares["train"] < 1 and set(chosen.values()) == {"train"}:
         raise DatasetError(

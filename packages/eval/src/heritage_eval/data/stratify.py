@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from heritage_core import Sample
 
+TEST_GROUPS = 10
+"""With fewer groups in test, intervals are so wide that scores say little."""
+
 _SIZE = ""
 
 
@@ -17,6 +20,11 @@ def count_labels(samples: Iterable[Sample], groups: Iterable[str]) -> dict[str, 
     return counts
 
 
+def widened_test_share(share: float, groups: int) -> float:
+    """Raise a test `share` of so many `groups` to give ten of them, but not beyond a third."""
+    return max(share, min(TEST_GROUPS / max(groups, 1), 1 / 3))
+
+
 def assign_groups(
     groups: Mapping[str, Counter[str]],
     sizes: Mapping[str, int],
@@ -26,7 +34,8 @@ def assign_groups(
     """Choose a split for each of `groups`, from its count of each class and its size in `sizes`.
 
     Each class first gets a group in train, then in test and then in val, while it has groups
-    left. The splits come near their `shares`, and `seed` breaks ties.
+    left. The splits come near their `shares` of each class, and test gets its share of the groups
+    too, up to ten, so that a few large ones do not fill it. `seed` breaks ties.
     """
     order = sorted(groups)
     random.Random(seed).shuffle(order)
@@ -40,23 +49,12 @@ def assign_groups(
             groups_with[label].append(name)
     split_counts = {split: Counter[str]() for split, share in shares.items() if share > 0}
     chosen: dict[str, str] = {}
+    dealt: Counter[str] = Counter()
 
     def assign(name: str, split: str) -> None:
         chosen[name] = split
+        dealt[split] += 1
         split_counts[split].update(counts[name])
-
-    for split in (split for split in ("train", "test", "val") if split in split_counts):
-        for label in sorted(groups_with, key=lambda label: (len(groups_with[label]), label)):
-            free = (
-                []
-                if split_counts[split][label]
-                else [n for n in groups_with[label] if n not in chosen]
-            )
-            if free and split == "train":
-                assign(max(free, key=lambda name: counts[name][label]), split)
-            elif free:
-                room = shares[split] * totals[_SIZE] - split_counts[split][_SIZE]
-                assign(min(free, key=lambda name: max(sizes[name], room)), split)
 
     def cost(name: str, split: str) -> float:
         """Return how much adding the group raises the split's chi-squared from its targets."""
@@ -65,6 +63,29 @@ def assign_groups(
             target = shares[split] * totals[label]
             rise += count * (2 * (split_counts[split][label] - target) + count) / target
         return rise
+
+    test_groups = min(round(shares.get("test", 0) * len(order)), TEST_GROUPS)
+
+    def size_or_room(name: str, split: str) -> float:
+        """Rank a group for a held-out split: all that fit its room tie, and larger ones follow."""
+        room = shares[split] * totals[_SIZE] - split_counts[split][_SIZE]
+        wanted = test_groups - dealt["test"] if split == "test" else 1
+        return max(sizes[name], room / max(wanted, 1))
+
+    for split in (split for split in ("train", "test", "val") if split in split_counts):
+        for label in sorted(groups_with, key=lambda label: (len(groups_with[label]), label)):
+            free = [name for name in groups_with[label] if name not in chosen]
+            if split_counts[split][label] or not free:
+                continue
+            if split == "train":
+                assign(max(free, key=lambda name: counts[name][label]), split)
+            else:
+                assign(min(free, key=lambda name: size_or_room(name, split)), split)
+        if split == "test":
+            for _ in range(test_groups - dealt["test"]):
+                if free := [name for name in order if name not in chosen]:
+                    best = min(free, key=lambda x: (size_or_room(x, "test"), cost(x, "test")))
+                    assign(best, "test")
 
     for name in sorted(order, key=lambda name: -sizes[name]):
         if name not in chosen:

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from heritage_core import Dataset, DatasetError, Sample
+from heritage_core import Dataset, DatasetError, Label, Sample, SettingsError, Term
 from heritage_core.files import cache_key
+from heritage_eval.data.balance import balance_report, class_balance, with_families
 from heritage_eval.data.groups import Grouping, find_groups
-from heritage_eval.data.stratify import assign_groups, count_labels
+from heritage_eval.data.stratify import assign_groups, count_labels, widened_test_share
+from heritage_eval.reports.report import Report
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,39 @@ class TrainingSet:
         samples = tuple(sample for sample in self.dataset if sample.split != "test")
         return replace(self, dataset=replace(self.dataset, samples=samples))
 
+    def described_by(
+        self, labels: Sequence[Label], families: Sequence[Term]
+    ) -> tuple[Dataset, Report]:
+        """Return the dataset with the families of these `labels`, and a report of its balance.
+
+        The report takes its translations from the `labels` and their `families`.
+        """
+        dataset = with_families(self.dataset, labels)
+        balance = class_balance(dataset, [sample.group for sample in dataset])
+        report = balance_report(balance, dataset.families)
+        return dataset, replace(report, terms=(*families, *labels))
+
+    def folds(self, count: int, seed: int = 0) -> list[dict[str, str]]:
+        """Deal whole groups into `count` folds that are alike in their classes.
+
+        Returns, for each fold, the split of each photo by its name: test if it is in that fold,
+        and otherwise train. `seed` breaks ties.
+        """
+        groups = [sample.group for sample in self.dataset]
+        counts = count_labels(self.dataset, groups)
+        labelled = sum(map(bool, counts.values()))
+        if not 2 <= count <= labelled:
+            raise SettingsError(
+                f"cross-validation takes from 2 folds to one for each group, not {count}; "
+                f"the labelled photos form {labelled} groups"
+            )
+        shares = {str(fold): 1 / count for fold in range(count)}
+        chosen = assign_groups(counts, Counter(groups), shares, seed)
+        return [
+            {s.name: "test" if chosen[s.group] == fold else "train" for s in self.dataset}
+            for fold in shares
+        ]
+
 
 def prepare_training(
     dataset: Dataset,
@@ -52,7 +87,8 @@ def prepare_training(
     Args:
         dataset: The labelled photos, with or without splits.
         test_share: Without it, the test split is never opened. With it, the dataset's own test
-            split is kept, or else that share of the groups becomes one.
+            split is kept, or else that share of the groups becomes one. A share that gives fewer
+            than ten groups is raised, up to a third.
         val_share: The share that is held out for validation, if the dataset has no such split.
         seed: The random seed for assigning groups to splits.
         group_by: As for `find_groups`.
@@ -116,6 +152,7 @@ def _with_test(samples: list[Sample], grouping: Grouping, share: float, seed: in
             "make a new split with 'heritage-eval split --fresh', and give it with --split-file"
         )
     if all(sample.split != "test" for sample in samples):
+        share = widened_test_share(share, len(set(grouping.groups)))
         samples = _hold_out(samples, "test", share, seed)
     if all(sample.split != "test" for sample in samples):
         raise DatasetError(

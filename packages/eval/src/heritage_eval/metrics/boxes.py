@@ -10,6 +10,7 @@ import numpy as np
 
 from heritage_core import Annotation, Dataset, DatasetError, box_iou
 from heritage_core.arrays import Floats
+from heritage_eval.data.balance import training_examples
 from heritage_eval.data.groups import stated_groups
 from heritage_eval.metrics.box_inputs import read_predictions, read_truth
 from heritage_eval.metrics.coco_ap import BoxesByPhoto, precision_curves
@@ -18,9 +19,11 @@ from heritage_eval.metrics.confusion import ClassScore, Confusion, pooled_rates,
 from heritage_eval.metrics.inputs import Classes, class_names
 from heritage_eval.metrics.intervals import Estimate, bootstrap, ratio, weighted_mean
 from heritage_eval.metrics.matching import IOU, pair_boxes, score_of
+from heritage_eval.metrics.mistakes import wrong_boxes
 from heritage_eval.metrics.results import Scores, interval_note
 from heritage_eval.reports import plots
-from heritage_eval.reports.report import Picture, Report, Table, to_record
+from heritage_eval.reports.report import Report
+from heritage_eval.reports.tables import Table
 
 BACKGROUND, ANY_CLASS = "(background)", "(any class)"
 
@@ -58,6 +61,7 @@ class BoxScores(Scores):
         photos: The number of photos that were scored.
         groups: The number of groups that the bootstrap resamples.
         true_boxes: The number of true boxes, without crowd boxes.
+        crowd_boxes: The number of crowd boxes, which count neither as found nor as missed.
         predicted_boxes: The number of predictions that count.
         min_score: The score threshold, if one was given.
         precision: The precision over all boxes of all classes.
@@ -70,13 +74,13 @@ class BoxScores(Scores):
         proposal_recall_by_photo: The mean of each photo's proposal recall.
         proposal_recall_by_class: The proposal recall of each true class.
         classes: Each class's scores.
-        confusion: The confusion matrix of the classes and background.
         curve: Precision, recall and F1 at each score threshold.
     """
 
     photos: int
     groups: int
     true_boxes: int
+    crowd_boxes: int = 0
     predicted_boxes: int
     min_score: float | None
     precision: Estimate
@@ -89,13 +93,13 @@ class BoxScores(Scores):
     proposal_recall_by_photo: Estimate
     proposal_recall_by_class: dict[str, float]
     classes: dict[str, BoxClassScore]
-    confusion: Confusion = field(repr=False)
     curve: ConfidenceCurve = field(repr=False)
 
     def report(self) -> Report:
         """Lay the scores out as the tables and plots of `heritage-eval boxes`."""
         summary = {
             "True boxes": self.true_boxes,
+            "Crowd boxes, not counted": self.crowd_boxes or None,
             "Predicted boxes": self.predicted_boxes,
             "Precision": self.precision,
             "Recall": self.recall,
@@ -109,36 +113,39 @@ class BoxScores(Scores):
         counted = "every prediction that is not rejected"
         if self.min_score is not None:
             counted = f"predictions scoring {self.min_score:g} or more"
-        by_class = list(self.proposal_recall_by_class.items())
+        notes = [f"Precision, recall and F1 are at IoU 0.5, over {counted}."]
+        if self.crowd_boxes:
+            notes.append(
+                f"The totals leave out {self.crowd_boxes} crowd boxes, each a row or band of like "
+                "things, and the predictions of their class that lie inside them."
+            )
+        rows, overlapped = self.class_rows(), self.proposal_recall_by_class
+        if ANY_CLASS in self.classes:
+            rows = [{"Class": name} for name in overlapped]
+        rows = [row | {"Proposal recall": overlapped.get(row["Class"])} for row in rows]
+        by_class = replace(
+            Table.of("Scores by class", rows),
+            note="Proposal recall is the share of true boxes that a box of any class overlaps.",
+        )
         return Report(
             title="Detection scores",
-            data=to_record(self),
-            tables=[
-                Table.summary("Summary", summary),
-                Table.of("Classes", self.class_rows()),
-                Table("Proposal recall", ("Class", "Overlapped by any prediction"), by_class),
-            ],
-            notes=[
-                f"Precision, recall and F1 are at IoU 0.5, over {counted}.",
-                interval_note(self.photos, self.groups),
-            ],
+            data=self.to_record(),
+            tables=[Table.summary("Summary", summary), *self._breakdown(), by_class],
+            notes=[*notes, interval_note(self.photos, self.groups)],
             plots=self._plots,
         )
 
-    def _plots(self) -> Iterator[Picture]:
-        """Plot the precision-recall curves, the rates by threshold and the confusion matrix."""
+    def _plots(self) -> Iterator[plots.Plot]:
+        """Plot the confusion matrices, the curves and recalls by class, and rates by threshold."""
+        yield from self.confusion_plots()
         recalls, curve = [n / 100 for n in range(101)], self.curve
-        yield from plots.precision_recall(
-            {
-                name: (recalls, c.precision_at_recall)
-                for name, c in self.classes.items()
-                if c.support
-            }
+        yield plots.precision_recall(
+            {name: (recalls, self.classes[name].precision_at_recall) for name in self._foreground()}
         )
+        yield from self._recall_plots()
         rates = {"Precision": curve.precision, "Recall": curve.recall, "F1": curve.f1}
         lines = {name: (curve.threshold, rate) for name, rate in rates.items()}
-        yield plots.curves("Against the least score kept", ("Score", ""), lines)
-        yield plots.matrix("Confusion", self.confusion)
+        yield plots.curves("Scores at each threshold", ("Threshold", ""), lines)
 
 
 def score_boxes(
@@ -217,6 +224,7 @@ def score_boxes(
         photos=len(true),
         groups=len(set(groups)),
         true_boxes=true_boxes,
+        crowd_boxes=sum(a.crowd for a in chain(*true)),
         predicted_boxes=predicted_boxes,
         min_score=min_score,
         precision=rates["precision"],
@@ -230,6 +238,9 @@ def score_boxes(
         proposal_recall_by_class=by_class,
         classes={x: _class_score(by_label[x], curves[..., n]) for n, x in enumerate(labels)},
         confusion=confusion,
+        families={} if ignore_classes else dict(dataset.families),
+        examples=dict(training_examples(dataset)),
+        mistakes=wrong_boxes(dataset, true, confident),
         curve=_confidence_curve(true, counted, true_boxes),
     )
 

@@ -1,7 +1,8 @@
 """Scores for a classifier, which predicts one class for each picture."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ import numpy as np
 from heritage_core import Dataset, DatasetError, Status
 from heritage_core.arrays import Floats
 from heritage_core.datasets import is_background_name
+from heritage_eval.data.balance import training_examples
 from heritage_eval.data.groups import stated_groups
 from heritage_eval.metrics.class_inputs import REJECTED, LabelledPredictions, read_predictions
 from heritage_eval.metrics.confidence import Calibration, CoverageCurve, calibration, coverage_curve
 from heritage_eval.metrics.confusion import ClassScore, Confusion, precision_recall_f1
 from heritage_eval.metrics.inputs import Classes
 from heritage_eval.metrics.intervals import Estimate, bootstrap, weighted_mean, wilson
-from heritage_eval.metrics.results import Scores, interval_note
+from heritage_eval.metrics.mistakes import Outcome, wrong_labels
+from heritage_eval.metrics.results import RARE_BELOW, Scores, interval_note
 from heritage_eval.reports import plots
-from heritage_eval.reports.report import Picture, Report, Table, to_record
+from heritage_eval.reports.report import Report
+from heritage_eval.reports.tables import Table
 
-_RATES = ("precision", "recall", "f1")
+_RATES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +42,7 @@ class ClassScores(Scores):
         accepted_share: The share of predictions that are accepted, if statuses were given.
         accepted_error: The share of accepted predictions that are wrong.
         family_accuracy: The share with the right family, if families were given.
-        confusion: The confusion matrix of the classes.
+        accuracy_by_frequency: The accuracy on the pictures of "Common" and of "Rare" classes.
         family_confusion: The confusion matrix of the families.
         calibration: The reliability diagram, if scores were given.
         coverage: The risk-coverage curve: error against the share of predictions kept.
@@ -55,7 +59,7 @@ class ClassScores(Scores):
     accepted_share: float | None
     accepted_error: Estimate | None
     family_accuracy: Estimate | None
-    confusion: Confusion = field(repr=False)
+    accuracy_by_frequency: dict[str, Estimate] = field(default_factory=dict, repr=False)
     family_confusion: Confusion | None = field(repr=False)
     calibration: Calibration | None = field(repr=False)
     coverage: CoverageCurve | None = field(repr=False)
@@ -64,9 +68,9 @@ class ClassScores(Scores):
         """Lay the scores out as the tables and plots of `heritage-eval classes`."""
         summary = {
             "Accuracy": self.accuracy,
-            **{f"Macro {name}": value for name, value in self.macro.items()},
-            **{f"Weighted {name}": value for name, value in self.weighted.items()},
-            "Accuracy of the family": self.family_accuracy,
+            **{f"Macro {_RATES[rate]}": value for rate, value in self.macro.items()},
+            **{f"Weighted {_RATES[rate]}": value for rate, value in self.weighted.items()},
+            "Family accuracy": self.family_accuracy,
             "Share accepted": self.accepted_share,
             "Error among accepted": self.accepted_error,
             "Expected calibration error": self.calibration and self.calibration.expected_error,
@@ -78,17 +82,39 @@ class ClassScores(Scores):
             notes.append(f"{self.rejected} rejected predictions count as misses.")
         return Report(
             title="Classification scores",
-            data=to_record(self),
-            tables=[Table.summary("Summary", summary), Table.of("Classes", self.class_rows())],
+            data=self.to_record(),
+            tables=[Table.summary("Summary", summary), *self._breakdown(), self._class_table()],
             notes=notes,
             plots=self._plots,
         )
 
-    def _plots(self) -> Iterator[Picture]:
-        """Plot the confusion matrices, the reliability diagram and the risk-coverage curve."""
-        yield plots.matrix("Confusion between classes", self.confusion)
-        if self.family_confusion:
-            yield plots.matrix("Confusion between families", self.family_confusion)
+    def frequency_rows(self) -> list[dict[str, Any]]:
+        """Return a report's row for the common classes and one for the rare, with accuracies."""
+        return [
+            row | {"Accuracy": self.accuracy_by_frequency.get(row["Frequency"])}
+            for row in super().frequency_rows()
+        ]
+
+    def _foreground(self) -> list[str]:
+        """List the true classes that are not background."""
+        return [name for name in super()._foreground() if name not in self.background]
+
+    def _class_table(self) -> Table:
+        """Tabulate each class with the averages under them, as the motif paper's Table 3 does."""
+        counted = sum(self.classes[name].support for name in self._foreground())
+        averages = {
+            "Overall accuracy": ([None, None, self.accuracy.value], self.count),
+            "Macro average": ([x.value for x in self.macro.values()], counted),
+            "Weighted average": ([x.value for x in self.weighted.values()], self.count),
+        }
+        blank = [""] if self.families else []
+        totals = [[name, *blank, *rates, count, None] for name, (rates, count) in averages.items()]
+        return replace(Table.of("Scores by class", self.class_rows()), totals=totals)
+
+    def _plots(self) -> Iterator[plots.Plot]:
+        """Plot the confusion matrices, the recalls, the calibration and the risk-coverage curve."""
+        yield from self.confusion_plots()
+        yield from self._recall_plots()
         if bins := self.calibration:
             line = {"": (bins.score, bins.accuracy)}
             yield plots.curves("Calibration", ("Mean score", "Accuracy"), line, diagonal=True)
@@ -107,6 +133,7 @@ def score_classes(
     groups: Iterable[Hashable] | None = None,
     classes: Classes = (),
     families: Mapping[str, str] | None = None,
+    examples: Mapping[str, int] | None = None,
     background: Collection[str] | None = None,
     seed: int = 0,
 ) -> ClassScores:
@@ -117,7 +144,7 @@ def score_classes(
 
     Args:
         true: Each picture's class, as a name or a number, in a list, an array, a tensor or a
-            Series. Or a `Dataset`, which also gives groups and families.
+            Series. Or a `Dataset`, which also gives groups, families and examples.
         predicted: The same, in the same order. Or findings, or a matrix of probabilities,
             pictures × classes, which also give scores.
         scores: Each prediction's confidence, from 0 to 1.
@@ -125,6 +152,7 @@ def score_classes(
         groups: Each picture's building. Intervals resample whole groups.
         classes: What numbers and a matrix's columns stand for, in order, and any that `true` lacks.
         families: Each class's parent.
+        examples: Each class's number of training examples, to score common and rare classes apart.
         background: Classes to leave out of macro averages: by default, those with a usual name.
         seed: The random seed of the bootstrap.
 
@@ -137,14 +165,16 @@ def score_classes(
         1.0
     """
     dataset_classes: tuple[str, ...] = ()
+    samples = true.samples if isinstance(true, Dataset) else ()
     if isinstance(true, Dataset):
         if true.task != "classes":
             raise DatasetError("the truth holds boxes; score it with score_boxes")
         groups = stated_groups(true) if groups is None else groups
         families, dataset_classes = families or true.families, true.classes
+        examples = examples or training_examples(true)
         true = [sample.label for sample in true]
     data = read_predictions(true, predicted, scores, statuses, groups, classes, dataset_classes)
-    names, families = data.classes, families or {}
+    names, families, examples = data.classes, families or {}, examples or {}
     background = _background(names, families, background)
     if set(data.true) <= set(background):
         raise DatasetError("every true label is background, so there is nothing to score")
@@ -152,15 +182,23 @@ def score_classes(
     is_rejected = data.has_status(Status.REJECTED) & ~np.isin(data.labels, background)
     labels = np.where(is_rejected, REJECTED, data.labels).tolist()
     pairs = list(zip(data.true, labels, strict=True))
-    family_pairs = [(families.get(a, a), families.get(b, b)) for a, b in pairs]
-    same_family = np.array([a == b for a, b in family_pairs])
-    estimates = _estimate(data, labels, same_family, background, seed)
+    same_family = np.array([families.get(a, a) == families.get(b, b) for a, b in pairs])
+    is_rare = np.array([examples.get(name, 0) < RARE_BELOW for name in data.true])
+    estimates = _estimate(data, labels, same_family, is_rare, background, seed)
 
-    family_names = list(dict.fromkeys(families.get(name, name) for name in names))
     extra = [REJECTED] if REJECTED in labels else []
     confusion = Confusion.of(pairs, names, names + extra)
     best_is_right = np.array(data.true) == data.labels
     accepted = data.has_status(Status.ACCEPTED)
+    outcomes = map(
+        Outcome,
+        samples,
+        repeat(None),
+        data.true,
+        data.labels,
+        data.scores or repeat(0),
+        data.statuses or repeat(None),
+    )
     return ClassScores(
         count=len(pairs),
         groups=len(set(data.groups)),
@@ -174,9 +212,13 @@ def score_classes(
         accepted_error=estimates["accepted error"] if accepted.any() else None,
         family_accuracy=estimates["family"] if families else None,
         confusion=confusion,
-        family_confusion=(
-            Confusion.of(family_pairs, family_names, family_names + extra) if families else None
-        ),
+        accuracy_by_frequency={
+            name: estimates[name] for name in ("Common", "Rare") if examples and name in estimates
+        },
+        families=dict(families),
+        examples=dict(examples),
+        mistakes=wrong_labels(outcomes),
+        family_confusion=confusion.merged(families) if families else None,
         calibration=calibration(np.array(data.scores), best_is_right) if data.scores else None,
         coverage=coverage_curve(np.array(data.scores), best_is_right) if data.scores else None,
     )
@@ -186,6 +228,7 @@ def _estimate(
     data: LabelledPredictions,
     labels: list[str],
     same_family: np.ndarray,
+    is_rare: np.ndarray,
     background: list[str],
     seed: int,
 ) -> dict[str, Estimate]:
@@ -204,6 +247,9 @@ def _estimate(
         "family": (same_family, everything),
         "accepted error": (~correct, data.has_status(Status.ACCEPTED)),
     }
+    for frequency, among in (("Common", ~is_rare), ("Rare", is_rare)):
+        if (among & foreground[true]).any():
+            shares[frequency] = correct, among & foreground[true]
 
     def statistics(weights: Floats) -> dict[str, float]:
         values = {

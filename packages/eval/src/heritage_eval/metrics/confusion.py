@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +39,37 @@ class Confusion:
         """Count (true, predicted) `pairs`. The `columns` begin with the classes of the `rows`."""
         seen = Counter(pairs)
         return cls(list(rows), list(columns), [[seen[r, c] for c in columns] for r in rows])
+
+    def merged(self, parents: Mapping[str, str]) -> "Confusion":
+        """Pool the classes that have the same one of `parents`. A class with none stays itself."""
+        sums: Counter[tuple[str, str]] = Counter()
+        for (true, predicted), count in self._cells().items():
+            sums[parents.get(true, true), parents.get(predicted, predicted)] += count
+        rows, columns = (
+            list(dict.fromkeys(parents.get(name, name) for name in names))
+            for names in (self.rows, self.columns)
+        )
+        return Confusion.of(sums.elements(), rows, columns)
+
+    def commonest_first(self) -> "Confusion":
+        """Sort the classes by support, and drop those that are neither true nor predicted.
+
+        A stand-in such as "(background)" goes last.
+        """
+        cells, support = self._cells(), dict(zip(self.rows, map(sum, self.counts), strict=True))
+        used = {name for pair in cells for name in pair}
+        columns = [name for name in self.columns if name in used]
+        columns.sort(key=lambda x: (x not in support, x.startswith("("), -support.get(x, 0)))
+        return Confusion.of(cells.elements(), [x for x in columns if x in support], columns)
+
+    def off_diagonal(self) -> list[tuple[str, str, int]]:
+        """List each (true, predicted, count) of a kind of mistake, the commonest first."""
+        return [(a, b, count) for (a, b), count in self._cells().most_common() if a != b]
+
+    def _cells(self) -> Counter[tuple[str, str]]:
+        """Return the counts that are not zero, by (true, predicted)."""
+        filled = np.argwhere(self.counts)
+        return Counter({(self.rows[r], self.columns[c]): self.counts[r][c] for r, c in filled})
 
     def class_scores(self) -> dict[str, ClassScore]:
         """Score each true class."""

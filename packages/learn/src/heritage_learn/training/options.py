@@ -1,9 +1,10 @@
 """The keywords that every `train_` and `compare_` function takes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from heritage_core import ArrayCache, Taxonomy
+from heritage_core import ArrayCache, SettingsError, Taxonomy
 from heritage_core.photos import PathLike
 from heritage_encoders.runtime import Weights
 
@@ -20,6 +21,9 @@ class TrainingKeywords(TypedDict, total=False):
     cache: ArrayCache | bool
     overwrite: bool
     mistakes: bool
+    folds: int | None
+    language: str | None
+    sources: Mapping[str, PathLike | None]
     show_progress: bool
 
 
@@ -38,6 +42,10 @@ class TrainingOptions:
         cache: Keep features between runs: True, False or an `ArrayCache`.
         overwrite: Replace an earlier model.
         mistakes: Also write MODEL.mistakes.html beside the model. It shows training photos.
+        folds: In a comparison, cross-validate by group in so many folds, whatever the data's split.
+        language: That of the reports, "en" or "zh". By default they are in English, with classes
+            as the dataset spells them.
+        sources: Files for a comparison's report to name, by their role, such as "Split file".
         show_progress: Show bars on standard error.
     """
 
@@ -50,7 +58,14 @@ class TrainingOptions:
     cache: ArrayCache | bool = True
     overwrite: bool = False
     mistakes: bool = False
+    folds: int | None = None
+    language: str | None = None
+    sources: Mapping[str, PathLike | None] = field(default_factory=dict)
     show_progress: bool = False
+
+    def __post_init__(self) -> None:
+        if self.language not in (None, "en", "zh"):
+            raise SettingsError(f"reports are written in en or zh, not '{self.language}'")
 
     @property
     def compute(self) -> dict[str, Any]:

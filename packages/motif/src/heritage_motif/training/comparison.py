@@ -11,8 +11,7 @@ from heritage_core import (
     Sample,
 )
 from heritage_core.runtime import progress
-from heritage_eval import ModelResult, compare_models
-from heritage_eval.reports import Report
+from heritage_eval import ModelResult
 from heritage_learn.training import TrainingOptions
 from heritage_motif.model_folder import TASK
 from heritage_motif.recognizer import MotifRecognizer
@@ -32,14 +31,14 @@ PROPOSERS = {
 RECIPE_NAMES = {"paper": "The paper's recipe", "linear": "Linear head", "default": "Default"}
 
 
-def compare_variants(
+def run_variants(
     models: Mapping[str, Path],
     test: Dataset,
     proposals: Mapping[str, Proposals],
     notes: list[str],
     options: TrainingOptions,
-) -> Report:
-    """Score the trained `models`, by their recipes' names, and the variants that need none."""
+) -> dict[str, ModelResult]:
+    """Run the trained `models`, by their recipes' names, and the variants that need none."""
 
     def samples() -> Iterable[Sample]:
         return progress(test.samples, show=options.show_progress)
@@ -51,13 +50,12 @@ def compare_variants(
         epochs = ModelCard.load(models["paper"], TASK).training["tuning"]["epochs"]
         notes.append(f"The paper's recipe ran for {epochs} of 100 epochs.")
     if test.task == "classes":
-        found = {
+        return {
             RECIPE_NAMES.get(name, name): ModelResult(
                 list(map(load(name).predict, map(Sample.load, samples())))
             )
             for name in models
         }
-        return compare_models("Motif recognisers", test, found, notes)
     if missing := [s.name for s in test for listed in proposals.values() if s.name not in listed]:
         raise DatasetError(f"one set of proposals lacks the test photo {missing[0]}")
     results = {}
@@ -72,7 +70,7 @@ def compare_variants(
             given = proposals[source] if source else {}
             kept = [recognizer.recognize(s.load(), given.get(s.name)).kept() for s in samples()]
             results[title] = ModelResult(kept, ignore_classes=model is None)
-    return compare_models("Motif recognisers in whole photos", test, results, notes)
+    return results
 
 
 _NO_CLASSIFIER = replace(PAPER, classify=False)

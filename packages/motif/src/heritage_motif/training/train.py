@@ -21,7 +21,7 @@ from heritage_core.runtime import (
     choose_preset,
 )
 from heritage_encoders import EncoderLoader, JoinedEncoder, ZeroShotClassifier
-from heritage_eval import Evaluation, TrainingSet
+from heritage_eval import Evaluation, ModelResult, TrainingSet, compare_models
 from heritage_eval.reports import Report
 from heritage_eval.trust import TrustRecord
 from heritage_learn.training import Comparison, Trained, Trainer, TrainingKeywords, TrainingRun
@@ -30,7 +30,7 @@ from heritage_motif.dense.motifs import DenseMotifs
 from heritage_motif.model_folder import TASK, Branch, MotifModel
 from heritage_motif.settings import DEFAULT, PAPER, MotifSettings
 from heritage_motif.training.classes import motif_labels
-from heritage_motif.training.comparison import RECIPE_NAMES, compare_variants, with_proposals
+from heritage_motif.training.comparison import RECIPE_NAMES, run_variants, with_proposals
 from heritage_motif.training.crop_training import train_classifiers
 from heritage_motif.training.dense_calibration import HeldOut
 from heritage_motif.training.examples import NON_MOTIF, labelled_crops, labels_of
@@ -240,12 +240,21 @@ class MotifTrainer(Trainer[TrainingSettings, Path]):
         return (*depends_on, encoder.fingerprint), fit_crops
 
     def evaluate(self, folder: Path, test: Dataset) -> Path:
-        """Pass the model's `folder` on: it serves several variants, so `tabulate` runs it."""
+        """Pass the model's `folder` on: it serves several variants, so `measure` runs it."""
         return folder
 
-    def tabulate(self, results: Mapping[str, Path], test: Dataset, notes: list[str]) -> Report:
-        """Score the models' classes on close-ups, or the paper's variants on boxes."""
-        return compare_variants(results, test, self._proposals, notes, self.options)
+    def measure(
+        self, results: Mapping[str, Path], test: Dataset, notes: list[str]
+    ) -> Mapping[str, ModelResult]:
+        """Run the models on close-ups, or the paper's variants on whole photos."""
+        return run_variants(results, test, self._proposals, notes, self.options)
+
+    def tabulate(
+        self, results: Mapping[str, ModelResult], test: Dataset, notes: list[str]
+    ) -> Report:
+        """Score the `results` side by side."""
+        where = " in whole photos" if test.task == "boxes" else ""
+        return compare_models(f"Motif recognisers{where}", test, results, notes)
 
     def _odd_classes(self) -> str:
         """Name the classes that a shipped taxonomy lacks, if it has at least half of them."""
@@ -359,12 +368,7 @@ class MotifTrainer(Trainer[TrainingSettings, Path]):
         dense: DenseMotifs | None = None,
     ) -> Trained:
         """Gather a model's parts and its `log` into what the shared trainer saves."""
-        report = Report(
-            title="Training of a motif model",
-            data=log.scores,
-            tables=[table for part in log.reports for table in part.tables],
-            plots=lambda: [plot for part in log.reports for plot in part.plots()],
-        )
+        report = Report(title="Training of a motif model", data=log.scores, tables=[])
         return Trained(
             card={
                 "classes": classes,
@@ -374,7 +378,7 @@ class MotifTrainer(Trainer[TrainingSettings, Path]):
             training={"examples": examples},
             summary=log.lines,
             diagnoses=log.diagnoses,
-            report=report,
+            report=report.joined(log.reports),
             save=lambda card, folder: MotifModel(card, branches, recognizer, dense).save(folder),
         )
 

@@ -29,10 +29,8 @@ def curves_of(history: Sequence[Mapping[str, float]], has_val: bool) -> dict[str
     return {ours: [epoch[theirs] for epoch in history] for theirs, ours in names.items()}
 
 
-def comparison_report(
-    detectors: Mapping[str, StyleDetector], test: Dataset, notes: Sequence[str]
-) -> Report:
-    """Score and time the `detectors` on `test`. Gains and latency ratios are over the first."""
+def run_and_time(detectors: Mapping[str, StyleDetector], test: Dataset) -> dict[str, ModelResult]:
+    """Run and time the `detectors` on `test`. Latency ratios are over the first."""
     seconds, results = _latencies(detectors, test), {}
     for name, detector in detectors.items():
         card, curves = detector.card, detector.card.scores["curves"]
@@ -52,6 +50,13 @@ def comparison_report(
             {"val_mAP50": curves.get("val_mAP50", [])},
             ranked={sample.name: detector.rank(sample.load()) for sample in test},
         )
+    return results
+
+
+def comparison_report(
+    results: Mapping[str, ModelResult], test: Dataset, notes: Sequence[str]
+) -> Report:
+    """Score the `results` on `test`, with their spread over seeds. Gains are over the first."""
     notes = [*notes, "Latency is the median for one photo, untiled."]
     report = compare_models("Detectors compared", test, results, notes)
     by_recipe = defaultdict(list)

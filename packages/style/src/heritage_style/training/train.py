@@ -21,7 +21,7 @@ from heritage_core.datasets import is_background_name
 from heritage_core.photos import PathLike
 from heritage_core.runtime import choose_preset
 from heritage_encoders.runtime import Compute
-from heritage_eval import BoxScores, Evaluation, TrainingSet, training_report
+from heritage_eval import BoxScores, Evaluation, ModelResult, TrainingSet, training_report
 from heritage_eval.reports import Report
 from heritage_learn.training import Trained, Trainer, TrainingKeywords, TrainingRun
 from heritage_style.detector import TASK, StyleDetector
@@ -34,7 +34,7 @@ from heritage_style.training.initial_weights import (
     locate_backbone,
 )
 from heritage_style.training.job import STAGED, Job, run_job
-from heritage_style.training.report import comparison_report, curves_of
+from heritage_style.training.report import comparison_report, curves_of, run_and_time
 
 
 def train_style(
@@ -128,12 +128,18 @@ class StyleTrainer(Trainer[TrainingSettings, StyleDetector]):
         return (self._labels, settings, start.fingerprint), partial(self._fit, settings, start)
 
     def evaluate(self, folder: Path, test: Dataset) -> StyleDetector:
-        """Load the detector in `folder`. `tabulate` scores and times all models together."""
+        """Load the detector in `folder`. `measure` runs and times all models together."""
         compute = {"device": self._devices[0].device, "precision": self.options.precision}
         return StyleDetector.load(folder, DetectionSettings(tile=0), **compute)
 
-    def tabulate(
+    def measure(
         self, results: Mapping[str, StyleDetector], test: Dataset, notes: list[str]
+    ) -> Mapping[str, ModelResult]:
+        """Run and time the detectors on the `test` split."""
+        return run_and_time(results, test)
+
+    def tabulate(
+        self, results: Mapping[str, ModelResult], test: Dataset, notes: list[str]
     ) -> Report:
         """The paper's table, with each model's cost."""
         classes = [name for name in test.classes if not is_background_name(name)]
