@@ -40,6 +40,21 @@ def test_the_page_gives_nothing_away(review):
     assert [sorted(item) for item in data["items"]] == [["boxes", "id", "picture"]] * 6
 
 
+def test_a_telltale_number_of_boxes_is_warned_of(review, tmp_path, capsys):
+    written, photos, methods = review
+    assert written.warnings == []
+    document = json.loads(methods["swin"].read_text())
+    document["annotations"] *= 3
+    methods["swin"].write_text(json.dumps(document))
+    command = ["blind", str(photos), *map(str, methods.values()), "-o"]
+    assert main([*command, str(tmp_path / "many.html")]) == 0
+    warning = capsys.readouterr().err
+    assert "gives 'swin' away" in warning
+    assert "--max-boxes 1" in warning
+    assert main([*command, str(tmp_path / "few.html"), "--max-boxes", "1"]) == 0
+    assert "warning" not in capsys.readouterr().err
+
+
 def test_a_key_is_never_replaced(review):
     written, photos, methods = review
     written.page.unlink()

@@ -1,13 +1,16 @@
 from collections import Counter
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heritage_core import DatasetError, SettingsError, load_dataset
+from heritage_core import DatasetError, Sample, SettingsError, load_dataset
 from heritage_eval import LeakError, split_dataset
 from heritage_eval.cli import main
 from heritage_eval.data import assign_groups
+from heritage_eval.data.splits import small_test_warnings
+from heritage_eval.data.stratify import widened_test_share
 
 SHARES = {"train": 0.7, "val": 0.15, "test": 0.15}
 
@@ -77,3 +80,22 @@ def test_one_group_cannot_be_split(picture, save):
     save("a/1.png", picture(1))
     with pytest.raises(DatasetError, match="nothing can be held out"):
         split_dataset(load_dataset(save("b/1.png", picture(1))))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_thirty_uneven_dwellings_give_a_test_of_ten(seed):
+    random = Random(seed)
+    sizes = {str(n): round(random.lognormvariate(4, 1)) + 1 for n in range(30)}
+    groups = {name: Counter(random.choices("abcdef", k=size)) for name, size in sizes.items()}
+    test = widened_test_share(0.15, len(groups))
+    chosen = assign_groups(groups, sizes, {"train": 0.85 - test, "val": 0.15, "test": test}, seed)
+    tested = [name for name, split in chosen.items() if split == "test"]
+    assert len(tested) >= 10
+    assert sum(map(sizes.get, tested)) / sum(sizes.values()) == pytest.approx(1 / 3, abs=0.08)
+
+
+def test_a_small_test_set_is_warned_of(houses):
+    [warning] = split_dataset(load_dataset(houses, levels="building/class")).warnings
+    assert "6 samples in 3 groups" in warning
+    enough = [Sample(name=str(n), label="a", columns={"group": str(n % 10)}) for n in range(100)]
+    assert (len(small_test_warnings(enough)), len(small_test_warnings(enough[1:]))) == (0, 1)

@@ -70,12 +70,12 @@ class Evaluation:
         """
         outcomes = [Outcome(*row) for row in rows]
         scores = score_likeliest(outcomes, families, examples)
-        ranked, lines = sorted(outcomes, key=lambda x: -x.score), {}
-        for name in scores.confusion.commonest_first().rows:
-            if support := scores.classes[name].support:
-                hits = np.cumsum([x.true == name for x in ranked if x.said == name])
-                precision = hits / np.arange(1, len(hits) + 1)
-                lines[name] = np.r_[0, hits / support], np.r_[precision[:1].sum(), precision]
+        ranked = sorted(outcomes, key=lambda x: -x.score)
+        support = {name: x.support for name, x in scores.classes.items() if x.support}
+        lines = {
+            name: _precision_curve([x.true == name for x in ranked if x.said == name], count)
+            for name, count in support.items()
+        }
         by_status = [
             (status, len(wrong), sum(wrong))
             for status in Status
@@ -89,7 +89,7 @@ class Evaluation:
             notes=["Scores are of the likeliest class, even where it is rejected.", *report.notes],
             plots=lambda: [
                 replace(plot, caption=prefix + plot.caption)
-                for plot in (*report.plots(), plots.precision_recall(lines))
+                for plot in (*report.plots(), plots.precision_recall(lines, support))
             ],
         )
         return cls(scores, extended, outcomes=outcomes, about=about)
@@ -150,6 +150,13 @@ class Evaluation:
     def illustrated(self) -> Report:
         """Return the report with the mistakes in its data, and pictures of the worst."""
         return self.scores.illustrated(self.report)
+
+
+def _precision_curve(is_right: Sequence[bool], support: int) -> plots.Line:
+    """Return recall and interpolated precision, from a class's predictions by falling score."""
+    hits = np.cumsum(is_right)
+    precision = np.maximum.accumulate((hits / np.arange(1, len(hits) + 1))[::-1])[::-1]
+    return np.r_[0, hits / support], np.r_[precision.max(initial=0), precision]
 
 
 def score_likeliest(

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from cyclopts import Parameter
 
-from heritage_core import Dataset
+from heritage_core import Dataset, Taxonomy
 from heritage_core.runtime.dataset_options import DatasetOptions, GroupingOptions
 from heritage_encoders.options import ComputeOptions, EncoderOptions
 from heritage_eval.reports import Report
@@ -96,11 +96,13 @@ class EvaluationCommand:
     Attributes:
         output: A folder for a report with tables, figures and pictures of the mistakes.
         split: train, val, test or all. By default test, if there is one.
+        taxonomy: A taxonomy's name or file, with translations that the model lacks.
         lang: The report's language. By default English, with classes as the dataset spells them.
     """
 
     output: Path | None = None
     split: str | None = None
+    taxonomy: str | None = None
     lang: Literal["en", "zh"] | None = None
     dataset: DatasetOptions = DatasetOptions()
     compute: ComputeOptions = ComputeOptions()
@@ -124,10 +126,15 @@ class EvaluationCommand:
         """
         if self.output:
             Report.check_folder(self.output, folder, *filter(None, [dataset.root]))
+        taxonomy = Taxonomy.load(self.taxonomy) if self.taxonomy else None
         model = load(folder, **self.compute.keywords)
         result = evaluate(model, dataset, split=self.split, show_progress=True)
         report = result.report.naming("Dataset", data, dataset).naming("Model", folder)
-        report = report.naming("Split file", self.dataset.split_file)
+        report = report.naming("Split file", self.dataset.split_file).naming(
+            "Taxonomy", self.taxonomy
+        )
+        if taxonomy:
+            report = replace(report, terms=(*report.terms, *taxonomy.families, *taxonomy.labels))
         page = self.output and report.save(self.output, self.lang)
         hint = "For plots and pictures of the mistakes, add -o DIR."
         print(report.to_text(self.lang), f"Wrote {page}" if page else hint, sep="\n\n")

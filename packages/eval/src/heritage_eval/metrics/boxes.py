@@ -139,9 +139,9 @@ class BoxScores(Scores):
         """Plot the confusion matrices, the curves and recalls by class, and rates by threshold."""
         yield from self.confusion_plots()
         recalls, curve = [n / 100 for n in range(101)], self.curve
-        yield plots.precision_recall(
-            {name: (recalls, self.classes[name].precision_at_recall) for name in self._foreground()}
-        )
+        support = {name: self.classes[name].support for name in self._foreground()}
+        by_class = {name: (recalls, self.classes[name].precision_at_recall) for name in support}
+        yield plots.precision_recall(by_class, support)
         yield from self._recall_plots()
         rates = {"Precision": curve.precision, "Recall": curve.recall, "F1": curve.f1}
         lines = {name: (curve.threshold, rate) for name, rate in rates.items()}

@@ -189,7 +189,7 @@ class Scores(ABC):
             for name in self._by_support()
             if (score := self.classes[name]).support
         }
-        caption = "Recall by class, the commonest first, with 95% intervals"
+        caption = "Recall by class, the commonest first, with 95% Wilson intervals"
         return plots.intervals(caption, "Recall", recalls, of_classes=True)
 
 

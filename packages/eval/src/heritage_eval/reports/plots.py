@@ -19,9 +19,10 @@ from heritage_eval.reports.wording import Wording
 
 OTHER_CLASSES = "(other classes)"
 
-_ONE_COLUMN, _TWO_COLUMNS, _ROW_HEIGHT = 3.4, 7.0, 0.15  # In inches.
+_ONE_COLUMN, _TWO_COLUMNS, _MATRIX_SIDE, _ROW_HEIGHT = 3.4, 7.0, 6.2, 0.15  # In inches.
 _PANEL_ROWS, _PANELS_ACROSS = 55, 3
 _MAX_MATRIX, _MAX_CURVES, _CURVES_ACROSS = 30, 30, 6
+_LEAST_FOR_CURVE = 5
 _NAME_WIDTH = 30  # In Latin letters.
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
@@ -121,9 +122,14 @@ def by_epoch(caption: str, history: Mapping[str, Sequence[float]], measure: str 
     return curves(caption, ("Epoch", measure), lines)
 
 
-def precision_recall(lines: Mapping[str, Line]) -> Plot:
-    """Plot precision-recall `lines`, by class and the commonest first, each in a small panel."""
-    shown = dict(list(lines.items())[:_MAX_CURVES])
+def precision_recall(lines: Mapping[str, Line], support: Mapping[str, int]) -> Plot:
+    """Plot the precision-recall `lines` of the commonest classes, each in a small panel.
+
+    A class whose `support` is under five has no curve worth showing, unless all are as rare.
+    """
+    names = sorted(lines, key=lambda name: -support[name])
+    names = [name for name in names if support[name] >= _LEAST_FOR_CURVE] or names
+    shown = {name: lines[name] for name in names[:_MAX_CURVES]}
     across = min(len(shown), _CURVES_ACROSS)
     down = math.ceil(len(shown) / across)
 
@@ -182,7 +188,7 @@ def matrix(caption: str, confusion: Confusion) -> Plot:
     caption += ". Cells are shaded by their share of the row."
     if pooled:
         caption += f" The {len(pooled)} rarest classes are pooled; the CSV file has them all."
-    side = min(max(1.4 + 0.3 * len(counts), _ONE_COLUMN), _TWO_COLUMNS)
+    side = min(max(1.4 + 0.3 * len(counts), _ONE_COLUMN), _MATRIX_SIDE)
     return Plot(caption, (side, side * 0.92), draw, sheet)
 
 

@@ -239,7 +239,9 @@ def _labels_digest(dataset: Dataset) -> str:
 
 def _file_stem(kind: str, number: int, title: str) -> str:
     """Name the file of a table or a figure, such as table-01-summary, in portable characters."""
-    return "-".join([kind, f"{number:02}", *re.findall("[a-z0-9]+", title.lower().partition(". ")[0][:60])])
+    return "-".join(
+        [kind, f"{number:02}", *re.findall("[a-z0-9]+", title.lower().partition(". ")[0][:60])]
+    )
 
 
 def _svg_url(svg: bytes) -> str:

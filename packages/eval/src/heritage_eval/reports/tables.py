@@ -63,6 +63,12 @@ class Table:
         columns = zip(*self.rows, strict=True)
         return [any(isinstance(x, int | float) for x in column) for column in columns]
 
+    @property
+    def with_intervals(self) -> list[bool]:
+        """Whether each column holds estimates that have intervals."""
+        columns = zip(*self.rows, strict=True)
+        return [any(getattr(x, "low", None) is not None for x in column) for column in columns]
+
     def worded(self, words: Wording) -> "Table":
         """Return the table with its headings, classes and phrases as `words` puts them."""
 
@@ -88,12 +94,13 @@ class Table:
         Rates are fractions. A column with intervals is followed by two more, for their ends.
         """
         columns: list[list[object]] = []
-        for header, *values in zip(self.header, *self.rows, *self.totals, strict=True):
+        with_intervals = self.with_intervals
+        for number, header in enumerate(self.header):
+            values = [row[number] for row in (*self.rows, *self.totals)]
             columns.append([header, *values])
-            for end in ("low", "high"):
+            for end in ("low", "high") if with_intervals[number] else ():
                 ends = [getattr(value, end, None) for value in values]
-                if any(x is not None for x in ends):
-                    columns.append([f"{header}, {words.phrase(f'95% {end}')}", *ends])
+                columns.append([f"{header}, {words.phrase(f'95% {end}')}", *ends])
         return [
             [float(f"{x:.6g}") if isinstance(x, float) else x for x in row]
             for row in zip(*columns, strict=True)
