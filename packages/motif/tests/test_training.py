@@ -290,6 +290,16 @@ def test_the_compare_command_scores_close_ups_on_test(data, tiny_weights, tmp_pa
     assert models["Linear head"]["Accepted"] == 0 < models["Default"]["Accepted"]
 
 
+def test_cross_validation_scores_every_close_up_in_chinese(data, tiny_weights, tmp_path, capsys):
+    command = ["compare", str(data), "-o", str(tmp_path), "--only", "linear", "--folds", "2"]
+    assert main([*command, "--lang", "zh", f"--weights={tiny_weights['dinov2-small']}"]) == 0
+    assert "2 折交叉验证" in capsys.readouterr().out
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["models"]["Linear head"]["scores"]["count"] == len(load_dataset(data))
+    assert report["inputs"][0]["name"] == data.name
+    assert "纹样模型训练报告" in (tmp_path / "fold-2/linear/report.html").read_text("utf-8")
+
+
 def test_help_loads_no_framework():
     code = """if True:
         import contextlib, sys, heritage_motif.cli

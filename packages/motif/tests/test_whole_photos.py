@@ -95,7 +95,7 @@ def test_whole_objects_are_found_and_accepted(scenes, model):
 
 
 def test_the_one_model_labels_close_ups_with_its_own_head(model):
-    assert {path.name for path in model.iterdir() if path.is_dir()} == {"dense"}
+    assert {path.name for path in model.iterdir() if path.is_dir()} == {"dense", "report-files"}
     recognizer = MotifRecognizer.load(model)
     for label, colour in COLOURS.items():
         found = recognizer.predict(np.full((30, 30, 3), colour, np.uint8))

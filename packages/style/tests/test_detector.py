@@ -74,7 +74,8 @@ def test_it_reloads_exactly_in_a_new_process(model, unseen):
     path = unseen.samples[0].path
     shown = subprocess.check_output([sys.executable, "-c", code, model, path], text=True)
     assert shown.strip() == str([(f.box, f.score) for f in StyleDetector.load(model).find(path)])
-    assert {path.suffix for path in model.iterdir()} == {".json", ".html", ".safetensors"}
+    suffixes = {path.suffix for path in model.rglob("*.*")}
+    assert suffixes == {".json", ".html", ".csv", ".svg", ".safetensors"}
 
 
 def test_tiles_find_small_things_once_each(model, unseen):
