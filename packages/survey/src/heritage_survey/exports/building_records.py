@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from heritage_core import Box, Kind, load_photo
 from heritage_core.files import column_key, fold
 from heritage_survey.advice.remarks import PictureRemarks
@@ -13,6 +15,7 @@ from heritage_survey.exports.records import Selection
 from heritage_survey.inventory.census import UNCHECKED_HOST, host_of
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.inventory.reader import SurveyPhoto
+from heritage_survey.store.events import Verdict
 
 _INSCRIPTION = re.compile(r"(?:inscription|题刻|题字|铭文)\s*[:：]\s*(.+)", re.I | re.S)
 _OVERVIEW_HEADERS = ("photo", "overview", "overview_photo", "照片", "全景", "全景照片")
@@ -32,7 +35,7 @@ class Card:
         others: The names of the other photos that show it.
         close_up: A picture of the photo's `window`. It is empty if the photo is missing.
         remarks: Who checked it, when, and with what note.
-        inscription: What a checker's note says that it reads.
+        inscription: What checkers' notes say that it reads. All readings are given.
         transcription: What an adviser says that it reads.
     """
 
@@ -127,12 +130,15 @@ def record_of(
 def _annotate(selection: Selection, photo: SurveyPhoto, cards: Sequence[Card]) -> None:
     """Give the `cards` of one `photo` their remarks, and take inscriptions out of those."""
     advice = PictureRemarks(selection.inventory.store, photo.digest)
+
+    def word(verdict: Verdict, claim: str) -> str:
+        note = _INSCRIPTION.sub("", verdict.note).strip()
+        return selection.names.remark(replace(verdict, note=note), claim)
+
     for card in cards:
-        card.remarks = card.entry.remarks(selection.names.remark)
-        for number, line in reversed(list(enumerate(card.remarks))):
-            if not card.inscription and (found := _INSCRIPTION.search(line)):
-                card.inscription = found[1]
-                card.remarks[number] = line[: found.start()].rstrip(" ·")
+        readings = (_INSCRIPTION.search(verdict.note) for verdict in card.entry.shown_verdicts)
+        card.inscription = " / ".join(dict.fromkeys(found[1] for found in readings if found))
+        card.remarks = card.entry.remarks(word)
         sightings = (x for x in card.entry.members or [card.entry] if x.digest == photo.digest)
         card.transcription = advice.cells(next(sightings, card.entry))[-1] or ""
 

@@ -108,6 +108,7 @@ def add_bar_chart(sheet: Any, table: Table, name_column: int, series: int) -> No
     if series == 1:
         chart.legend = None
     sheet.add_chart(chart, f"A{bars + 4}")
+    sheet.print_options.gridLines = False
     if bars > 10:  # Or it would be printed across two pages.
         sheet.row_breaks.append(Break(bars + 2))
 

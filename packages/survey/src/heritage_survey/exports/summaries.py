@@ -92,7 +92,7 @@ class Summaries:
         header = [self._words["place"], *map(self._names.group, groups), self._say["total"]]
         return Table(self._say["suggestedByPlace"], header, rows, self._place_totals())
 
-    def dwellings(self) -> Table:
+    def dwellings(self, *, with_suggestions: bool) -> Table:
         """A row for each motif of each building, on each component."""
         census, names = self._census, self._names
 
@@ -108,7 +108,8 @@ class Summaries:
             rows.append([*named, sure if is_known else None, suggested])
         header = [self._words[key] for key in ("dwelling", "oneMotif", "oneComponent")]
         header += [self._say["sureObjects"], self._say["suggestedObjects"]]
-        return Table(self._words["dwellings"], header, rows)
+        end = None if with_suggestions else -1
+        return Table(self._words["dwellings"], header[:end], [row[:end] for row in rows])
 
     def _place_totals(self) -> set[int]:
         """The rows of a table by place that are no building: places above those, and the total."""

@@ -71,7 +71,7 @@ def _add_counts(book: Any, selection: Selection) -> None:
         add_table(book, layout(by_family=False))
     if not selection.is_checked_only:
         add_table(book, summaries.suggestions())
-    add_table(book, summaries.dwellings())
+    add_table(book, summaries.dwellings(with_suggestions=not selection.is_checked_only))
 
 
 def _buildings(selection: Selection) -> Table:

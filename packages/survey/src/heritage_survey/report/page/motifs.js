@@ -20,7 +20,7 @@ const chartCell = (bars) => make("td", { class: "chart" }, make("span", { class:
 function countTable(title, header, items, cellsOf) {
   const body = make("tbody");
   const head = make("thead", {}, make("tr", {}, header.map((name) => make("th", {}, name))));
-  const whole = make("div", { class: "wide" }, make("table", { class: "census" }, [head, body]));
+  const whole = make("div", { class: "wide" }, make("table", { class: header.length > 12 ? "census many" : "census" }, [head, body]));
   return [make("h2", {}, title), ...paged(items, 200, (item) => make("tr", {}, cellsOf(item)), whole, body)];
 }
 
@@ -36,12 +36,13 @@ function totalsTable(title, corner, place, groups) {
 // Each row is a name, a place and a host. Its bar shows the columns' shares of all the row's motifs.
 function crossTable(title, corner, rows, groups) {
   const words = data.words.counting;
-  const heading = (group) => make("span", {}, [make("i", { class: seriesOf(group) }), group.name]);
+  const heading = (group) => make("span", {}, [make("span", { class: "name" }, group.name), make("i", { class: seriesOf(group) })]);
   const header = [corner, ...groups.map(heading), state.label ? words.allMotifs : words.total, words.share];
   return countTable(title, header, rows, ([name, place, host]) => {
     const [all, ...counts] = [allMotifs, ...groups].map((group) => motifCount(place, group, host));
     const bars = groups.map((group, n) => (counts[n] ? barOf(group, counts[n] / all, `${group.name} ${percent(counts[n] / all)}`) : []));
-    return [make("td", {}, name), counts.map(numberCell), numberCell(all), chartCell(bars)];
+    const isSum = !host && census.listed.some((other) => other !== place && other.startsWith(place));
+    return [make("td", isSum ? { class: "sum" } : {}, name), counts.map(numberCell), numberCell(all), chartCell(bars)];
   });
 }
 
