@@ -5,6 +5,7 @@ import datetime
 import json
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from openpyxl import Workbook, load_workbook
 from PIL import Image
 
 from heritage_core import Box, DatasetError, OutputError, SettingsError
-from heritage_survey import Inventory, ReportOptions, SurveyError, export_survey, run_survey
+from heritage_survey import Entry, Inventory, ReportOptions, SurveyError, export_survey, run_survey
 from heritage_survey.cli import main
 from heritage_survey.exports.illustrations import close_up_window
 
@@ -294,3 +295,16 @@ def test_labels_lists_a_taxonomy_and_writes_one_that_reads_back(tmp_path, capsys
     assert main(["labels", "chinese", "--lang", "zh", "-o", str(tmp_path / "v.csv")]) == 0
     assert main(["labels", str(tmp_path / "v.csv"), "--lang", "zh"]) == 0
     assert listed.partition("Labels:")[0] in capsys.readouterr().out
+
+
+def test_a_merged_object_is_worked_out_once_for_all_its_entries(surveyed, monkeypatch):
+    with Inventory(surveyed) as inventory:
+        for left in range(0, 72, 6):
+            inventory.draw(FIRST, (left, 1, left + 5, 9), "bat")
+        bats = [entry for entry in inventory.entries(FIRST) if entry.label == "bat"]
+        inventory.merge(pairwise(bats))
+    ranked = []
+    monkeypatch.setattr(Entry, "rank", property(lambda x: ranked.append(x) or (x.id,)))
+    with Inventory(surveyed) as inventory:
+        assert len({x.object for x in inventory.entries(FIRST) if x.label == "bat"}) == 1
+    assert len(ranked) == len(bats) == 12

@@ -20,10 +20,10 @@ from heritage_survey.inventory.tally import tally
 from heritage_survey.report.options import LANGUAGES, ReportOptions
 from heritage_survey.store.box_masks import read_box_masks
 from heritage_survey.store.database import SurveyError
-from heritage_survey.store.events import Completion, Decision, Layer, Verdict, transform_box
+from heritage_survey.store.events import Completion, Decision, End, Layer, Verdict, transform_box
 from heritage_survey.store.store import SurveyStore
 
-_CACHED_PICTURES = 128
+_CACHED_PICTURES, _CACHED_OBJECTS = 128, 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +77,8 @@ class InventoryReader:
         self.folder, self._version = self.store.folder, object()
         self._relations, self._relations_key = Relations([]), object()
         self._built = lru_cache(_CACHED_PICTURES)(self._build)
+        self._merged = lru_cache(_CACHED_OBJECTS)(self._merge)
+        self._merged_hosts: dict[int | None, Entry | None] = {}
         self.options = msgspec.convert(self.store.note("options") or {}, ReportOptions)
         if self.options.title is None:
             self.options = replace(self.options, title=self.store.note("folder name"))
@@ -162,12 +164,10 @@ class InventoryReader:
         self._refresh()
         entries = [self._as_object(entry) for entry in self._built(digest)]
         for number, entry in enumerate(entries):
-            if hosts := [x.host for x in entry.members or [entry] if x.host]:
-                host = min(
-                    map(self._as_object, hosts),
-                    key=lambda x: (not x.object_verdicts, not x.is_sure, x.object),
-                )
-                entries[number] = entry if host is entry.host else replace(entry, host=host)
+            if entry.members and entry.object not in self._merged_hosts:
+                self._merged_hosts[entry.object] = self._best_host(entry.members)
+            host = self._merged_hosts[entry.object] if entry.members else self._best_host([entry])
+            entries[number] = entry if host is entry.host else replace(entry, host=host)
         return entries
 
     def verdicts(self) -> Iterator[Entry]:
@@ -231,6 +231,8 @@ class InventoryReader:
         if (version := self.store.ledger.store_version) != self._version:
             self._version = version
             self._built.cache_clear()
+            self._merged.cache_clear()
+            self._merged_hosts.clear()
             if (
                 key := self.store.ledger.count(("link", "edit", "undo", "redo"))
             ) != self._relations_key:
@@ -271,21 +273,29 @@ class InventoryReader:
             return entry
         ends = {(entry.digest, number) for number in entry.ids}
         ends = ends.union(*(relations.groups.get(number, ()) for number in entry.ids))
-        ids = {number for _, number in ends}
-        digests = {version for digest, _ in ends for version in relations.versions(digest)}
-        if len(ends) == len(digests) == 1:
+        if len(ends) == 1 and not relations.is_edited(entry.digest):
             return entry
-        found = [
-            x
-            for d in sorted(digests & self.by_digest.keys())
-            for x in self._built(d)
-            if x.ids & ids
-        ]
+        number, members = self._merged(frozenset(ends))
+        first = members[0] if members else entry
+        said = {name: getattr(first, name) for name in ("kind", "label", "family")}
+        return replace(entry, object=number, members=members if len(members) > 1 else (), **said)
+
+    def _merge(self, ends: frozenset[End]) -> tuple[int, list[Entry]]:
+        """The number of the object that these `ends` show, and its kept entries, best first."""
+        ids = {number for _, number in ends}
+        digests = {version for digest, _ in ends for version in self._relations.versions(digest)}
+        pictures = map(self._built, sorted(digests & self.by_digest.keys()))
+        found = [x for entries in pictures for x in entries if x.ids & ids]
         ids |= {x.id for x in found}
         ids -= {number for x in found if x.status == Decision.DISMISSED for number in x.ids}
-        members = sorted((x for x in found if x.object), key=lambda x: x.rank) or [entry]
-        said = {name: getattr(members[0], name) for name in ("kind", "label", "family")}
-        return replace(entry, object=min(ids), members=members if len(members) > 1 else (), **said)
+        return min(ids), sorted((x for x in found if x.object), key=lambda x: x.rank)
+
+    def _best_host(self, entries: Iterable[Entry]) -> Entry | None:
+        """Of the components that one object's `entries` are on, a checked or else a sure one."""
+        hosts = (self._as_object(entry.host) for entry in entries if entry.host)
+        return min(
+            hosts, key=lambda x: (not x.object_verdicts, not x.is_sure, x.object), default=None
+        )
 
     def taxonomy_of(self, photo: SurveyPhoto) -> str | None:
         """The id of the taxonomy that the run chose for the building of a `photo`, if any."""
