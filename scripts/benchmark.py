@@ -40,7 +40,9 @@ RUN, PROPOSE = "survey run {data} -o {out}", "candidates propose {data} -o {out}
 JOBS = {
     "survey": Job(RUN, PHOTOS, 7, "Pipeline.from_preset(**on).find"),
     "quick": Job(f"{RUN} --preset quick", PHOTOS, 7, "Pipeline.from_preset('quick', **on).find"),
-    "export": Job("survey export {before} --format coco -o {out}.json", after="quick"),
+    "export": Job(
+        "survey export {before} --format coco --include suggested -o {out}.json", after="quick"
+    ),
     "search": Job("survey search {before} 'a stone lion'", after="quick"),
     "propose": Job(PROPOSE, PHOTOS, 5, "SamProposer(**on).propose"),
     "paper": Job(f"{PROPOSE} --preset paper", PHOTOS, 5, "SamProposer('paper', **on).propose"),

@@ -14,7 +14,7 @@ from openpyxl import Workbook, load_workbook
 from PIL import Image
 
 from heritage_core import Box, DatasetError, OutputError, SettingsError
-from heritage_survey import Entry, Inventory, ReportOptions, SurveyError, export_survey, run_survey
+from heritage_survey import Entry, Inventory, ReportOptions, export_survey, run_survey
 from heritage_survey.cli import main
 from heritage_survey.exports.illustrations import close_up_window
 
@@ -246,10 +246,12 @@ def test_a_name_that_xml_cannot_hold_leaves_the_workbook_readable(photos, tmp_pa
     assert "east/=a\ufffd" in sheet(tmp_path / "a.xlsx", "Motifs by place")[1]
 
 
-def test_an_empty_coco_file_is_not_written(surveyed, tmp_path):
-    with pytest.raises(SurveyError, match="--include suggested"):
-        export_survey(surveyed, tmp_path / "a.json", "coco", place="西")
-    assert not (tmp_path / "a.json").exists()
+def test_an_empty_coco_file_is_refused_or_announced(surveyed, tmp_path, capsys, caplog):
+    path = tmp_path / "a.json"
+    assert main(["export", str(surveyed), "--format", "coco", "--checked", "-o", str(path)]) == 2
+    assert ("nothing is confirmed" in capsys.readouterr().err, path.exists()) == (True, False)
+    assert export_survey(surveyed, path, "coco", place="西") == 0
+    assert "the file is empty" in caplog.text
 
 
 def test_geojson_says_how_many_records_have_no_position(photos, tmp_path, make_pipeline, caplog):

@@ -260,6 +260,7 @@ def export(
         place=place,
         buildings=buildings,
         partly_checked=partly_checked,
+        allow_empty=False,
         positions=positions,
         decimals=round,
         photos=photos,

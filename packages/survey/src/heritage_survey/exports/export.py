@@ -77,6 +77,7 @@ def export_survey(
     place: str = "",
     buildings: str | os.PathLike[str] | None = None,
     partly_checked: bool = False,
+    allow_empty: bool = True,
     positions: bool = False,
     decimals: int | None = None,
     photos: str | os.PathLike[str] | None = None,
@@ -103,6 +104,7 @@ def export_survey(
         buildings: For register and xlsx, a spreadsheet with a row for each building. One column
             names its folder, and the others, such as an address, are copied to its record.
         partly_checked: Keep the photos that are not complete in coco and yolo.
+        allow_empty: Write a coco file that has no record, with a warning. Otherwise refuse it.
         positions: Add each camera's.
         decimals: What positions are rounded to.
         photos: Their folder, if it has moved.
@@ -138,6 +140,7 @@ def export_survey(
             place=PureWindowsPath(tidy(place)).as_posix().strip("/") if place else "",
             parts=chosen.parts,
             partly_checked=partly_checked,
+            allow_empty=allow_empty,
             photos=photos,
             decimals=(FULL_DECIMALS if decimals is None else decimals) if positions else None,
             base_url=base_url,

@@ -39,6 +39,7 @@ class Selection:
     photos: str | os.PathLike[str] | None
     decimals: int | None
     base_url: str | None
+    allow_empty: bool = True
     building_fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     date: str = field(default_factory=lambda: datetime.date.today().isoformat())
 

@@ -75,7 +75,9 @@ def export_coco(selection: Selection, path: Path) -> int:
                 **checking_of(e),
             )
     if not (count or selection.complete):
-        raise _nothing_to_export(selection)
+        if not selection.allow_empty:
+            raise _nothing_to_export(selection)
+        _warn(f"the file is empty: {_nothing_to_export(selection)}")
     writer.save(path)
     if left_out:
         _warn(f"Left out: {left_out} of the photos {_INCOMPLETE}.")
