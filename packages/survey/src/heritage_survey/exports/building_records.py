@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from heritage_core import Box, Kind, load_photo
+from heritage_core import Box, Kind, photo_header
 from heritage_core.files import column_key, fold
 from heritage_survey.advice.remarks import PictureRemarks
 from heritage_survey.exports.illustrations import Illustrator, close_up_window
@@ -167,5 +167,5 @@ def _widest_view(selection: Selection, photos: Sequence[SurveyPhoto]) -> SurveyP
 def _days(selection: Selection, photos: Sequence[SurveyPhoto]) -> Iterator[str]:
     """Yield the day on which each of `photos` was taken, if its file is at hand and says so."""
     for path in filter(None, map(selection.original, photos)):
-        if taken_at := load_photo(path).taken_at:
+        if taken_at := photo_header(path).taken_at:
             yield taken_at.date().isoformat()

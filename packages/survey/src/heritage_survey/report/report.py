@@ -103,7 +103,7 @@ class _Rows:
     report: Report
     names: Names
     census: Census
-    _labels: dict[tuple[str, str, str], int] = field(default_factory=dict)
+    _labels: dict[tuple[str, ...], int] = field(default_factory=dict)
 
     _remarks: dict[tuple[str, ...], int] = field(default_factory=dict)
 
