@@ -14,7 +14,7 @@ from heritage_survey.review.stacks import StackQueue
 from heritage_survey.run.demo import run_demo
 from heritage_survey.run.fetch import fetch_survey_weights
 from heritage_survey.run.pipeline import Pipeline
-from heritage_survey.run.protocols import Examiner, StoredProposer, TileFinder
+from heritage_survey.run.protocols import Examiner, StoredProposer
 from heritage_survey.run.ray_workers import RayWorkers
 from heritage_survey.run.runner import SurveyRun, run_survey
 from heritage_survey.store.database import SurveyError
@@ -40,7 +40,6 @@ __all__ = [
     "SurveySearch",
     "SurveyStore",
     "Teaching",
-    "TileFinder",
     "ask_survey",
     "export_survey",
     "fetch_survey_weights",

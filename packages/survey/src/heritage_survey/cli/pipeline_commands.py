@@ -16,7 +16,7 @@ from heritage_survey.report.options import ReportOptions
 from heritage_survey.run.demo import DEMO_FOLDER, demo_photo, run_demo
 from heritage_survey.run.fetch import fetch_survey_weights
 from heritage_survey.run.levels import check_remembered_levels
-from heritage_survey.run.pipeline import PRESETS, Pipeline
+from heritage_survey.run.pipeline import PRESETS, Pipeline, is_crack_starter
 from heritage_survey.run.ray_workers import RayWorkers
 from heritage_survey.run.recipe import pipeline_factory, remembered, resume_recipe
 from heritage_survey.run.runner import SurveyRun, check_folders, run_survey
@@ -30,7 +30,7 @@ class _PipelineOptions(ZeroShotOptions):
         lang: The report's language: en, zh, or any in which the taxonomy has names.
         preset: The settings to start from.
         motif_model: A folder from 'heritage-motif train'.
-        damage_model: A folder from 'heritage-damage train'.
+        damage_model: A folder from 'heritage-damage train', or 'cracks' for the crack starter.
         style_model: A folder from 'heritage-style train'.
         tile: SAM also searches tiles of this many pixels a side, such as 2048.
         sam_weights: A local checkpoint to use instead of downloading SAM.
@@ -57,8 +57,10 @@ class _PipelineOptions(ZeroShotOptions):
         taxonomies = [Path(x).absolute() if Path(x).is_file() else x for x in self.taxonomy]
         recipe = self.compute.keywords | {"preset": self.preset, "tile": self.tile}
         recipe |= {"taxonomies": taxonomies or None, "starters": False if self.no_starter else None}
+        if self.damage_model and is_crack_starter(self.damage_model):
+            recipe["damage_model"] = str(self.damage_model)
         for name in ("motif_model", "damage_model", "style_model", "sam_weights"):
-            if path := getattr(self, name):
+            if name not in recipe and (path := getattr(self, name)):
                 check_output(output, path)
                 recipe[name] = path.absolute()
         if isinstance(weights := self.compute.weights, Mapping):
@@ -198,9 +200,7 @@ def _print_summary(result: SurveyRun) -> list[str]:
         f"With suggested motifs only: {result.with_suggested_motif_only}."
     )
     if not result.assesses_damage:
-        print(
-            "Damage was not assessed. Train with 'heritage-damage train', and add --damage-model."
-        )
+        print("Damage was not assessed. Add --damage-model cracks, or paint some in 'review'.")
     for notice in result.notices:
         print("note:", notice, file=sys.stderr)
     print("Open", result.report)

@@ -45,7 +45,7 @@ class Format:
     statuses: tuple[str, ...] = KEPT
     """Those that it holds by default."""
     parts: tuple[str, ...] = ("object",)
-    """What its records may be about: an "object", a damage "tile", or a whole "photo"."""
+    """What its records may be about: an "object", a "stroke", a "tile", or a whole "photo"."""
 
 
 FORMATS = {
@@ -58,7 +58,7 @@ FORMATS = {
         statuses=SURE,
         parts=("object", "tile"),
     ),
-    "csv": Format(export_csv, (".csv",), parts=("object", "tile", "photo")),
+    "csv": Format(export_csv, (".csv",), parts=("object", "stroke", "tile", "photo")),
     "xlsx": Format(export_xlsx, (".xlsx",), parts=("object", "photo")),
     "register": Format(export_register, (".html", ".htm", ".pdf"), statuses=CHECKED),
     "geojson": Format(export_geojson, (".geojson", ".json")),

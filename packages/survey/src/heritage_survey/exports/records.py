@@ -170,10 +170,12 @@ class Selection:
         return entry.kind in self.kinds and self._part_of(entry) in self.parts
 
     def _part_of(self, entry: Entry) -> str:
-        """What an entry is about: an "object", a damage "tile", or the whole "photo"."""
+        """What an entry is about: an "object", a "stroke", a damage "tile", or the "photo"."""
         if entry.kind == Kind.STYLE and entry.box == self.inventory.by_digest[entry.digest].frame:
             return "photo"
-        return "tile" if entry.is_stroke else "object"
+        if entry.is_stroke:  # The box of a stroke is no picture of its class, as a tile's is.
+            return "stroke" if entry.packed_mask else "tile"
+        return "object"
 
     def _held(self, entries: Iterable[Entry]) -> list[Entry]:
         """The `entries` that it holds. An export of checked records names no unchecked host."""

@@ -7,7 +7,16 @@ from typing import TypeVar
 from heritage_core import Box, Kind, Reason, Status, box_containment, box_iou
 from heritage_core.datasets import is_undamaged_name
 from heritage_motif import MotifSettings
-from heritage_survey.store.events import Completion, Decision, Event, Layer, Pin, Sighting, Verdict
+from heritage_survey.store.events import (
+    Completion,
+    Decision,
+    Erasure,
+    Event,
+    Layer,
+    Pin,
+    Sighting,
+    Verdict,
+)
 from heritage_survey.store.matching import MATCH, SAME_BOX, match_findings
 
 CHECKED = (Decision.CONFIRMED, Decision.CORRECTED)
@@ -96,6 +105,15 @@ class Entry(Sighting):
     def is_unchecked_ornament(self) -> bool:
         """Whether it is a model's motif or component that is kept and has no verdict."""
         return not self.verdict and self.status in KEPT and self.layer is Layer.ORNAMENT
+
+    @property
+    def teaches_damage(self) -> bool:
+        """Whether it is a stroke, or a damage with an outline that a person named anew.
+
+        A box teaches nothing, because most of the box around a crack is sound wall.
+        """
+        is_named = self.status in KEPT and self.label != self.was and bool(self.packed_mask)
+        return self.kind == Kind.DAMAGE and (self.is_stroke or is_named) and not self.is_disputed
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -202,7 +220,7 @@ def _touched_entries(verdicts: Sequence[Verdict], frame: Box) -> list[Entry]:
         last = max(standing(given), key=lambda x: (bool(x.claim), x.order), default=None)
         entry = Entry(**vars((last or history[-1]).sighting), verdict=last, verdicts=given)
         entry.id, inside = min(entry.ids), entry.box.clipped(frame.x2, frame.y2)
-        if inside.area >= entry.box.area / 2:
+        if inside.area >= entry.box.area / 2 and not isinstance(last, Erasure):
             entry.box = inside
             entries.append(entry)
     return entries

@@ -15,8 +15,9 @@ from heritage_survey.inventory.grades import grade_event
 from heritage_survey.inventory.objects import link_events
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.inventory.refusals import RefusalError
+from heritage_survey.inventory.strokes import stroke_mask
 from heritage_survey.report.report import write_report
-from heritage_survey.store.events import AnyEvent, Completion, Decision, Undo, Verdict
+from heritage_survey.store.events import AnyEvent, Completion, Decision, Erasure, Undo, Verdict
 from heritage_survey.store.matching import SAME_BOX
 from heritage_survey.store.store import SurveyStore
 
@@ -91,11 +92,13 @@ class Inventory(InventoryReader):
         """
         if not (entries := list(entries)):
             return
-        has_tiles = any(entry.is_stroke for entry in entries)
+        has_strokes = any(entry.is_stroke for entry in entries)
         with self.store.transaction():
-            chosen = self._label(label, Kind.DAMAGE if has_tiles else Kind(kind or entries[0].kind))
-            if has_tiles and chosen and chosen.kind is not Kind.DAMAGE:
-                raise RefusalError("tileLabel", chosen.id)
+            chosen = self._label(
+                label, Kind.DAMAGE if has_strokes else Kind(kind or entries[0].kind)
+            )
+            if has_strokes and chosen and chosen.kind is not Kind.DAMAGE:
+                raise RefusalError("strokeLabel", chosen.id)
             for number, entry in enumerate(entries):
                 if chosen and entry.is_match and entry.kind != chosen.kind:
                     entries[number] = self.blank(entry.digest, Region(entry.box, entry.mask))
@@ -128,6 +131,39 @@ class Inventory(InventoryReader):
                 raise RefusalError("drawnBackground")
             entry = self.blank(self.photo(name).digest, box)
             self.record([self._verdict(entry, chosen, correct)], note)
+
+    def paint(
+        self,
+        name: str,
+        points: Iterable[Sequence[float]],
+        width: float,
+        label: Label | str,
+        *,
+        note: str = "",
+    ) -> None:
+        """Paint an example of a damage or of a sound surface, over any earlier strokes.
+
+        Args:
+            name: The photo's name.
+            points: The (x, y) path of a round brush, in its upright pixels.
+            width: The brush's, in the same pixels.
+            label: A damage's id, or its name in any language; "undamaged"; or "background" for
+                what is no surface, such as sky.
+            note: A remark to keep with the stroke.
+        """
+        mask = stroke_mask(photo := self.photo(name), points, width)
+        blank = self.blank(photo.digest, Region.from_mask(mask))
+        stroke = replace(blank, kind=Kind.DAMAGE, is_area=True, is_stroke=True)
+        self.relabel([stroke], label, note=note)
+
+    def erase(self, strokes: Iterable[Entry], *, note: str = "") -> None:
+        """Take away those of these entries that are `strokes`, whoever painted them."""
+        erasures = (
+            Erasure(stroke.sighting(), seen=tuple(verdict.id for verdict in stroke.verdicts))
+            for stroke in strokes
+            if stroke.is_stroke
+        )
+        self.record(erasures, note)
 
     def move(self, entries: Iterable[Entry], box: Iterable[float], *, note: str = "") -> None:
         """Give `entries` another (x1, y1, x2, y2) `box`, with a `note`. That confirms them."""
@@ -200,18 +236,12 @@ class Inventory(InventoryReader):
             self.record([Undo(action)])
         return bool(action)
 
-    def blank(
-        self, digest: str, box: Region | Iterable[float], *, is_stroke: bool = False
-    ) -> Entry:
-        """Return an entry with no label, to be judged, at a `box` of the picture `digest`.
-
-        With `is_stroke` it is a damage tile.
-        """
+    def blank(self, digest: str, box: Region | Iterable[float]) -> Entry:
+        """Return an entry with no label, to be judged, at a `box` of the picture `digest`."""
         region = box if isinstance(box, Region) else Region(Box(*box))
         inside = self.by_digest[digest].clip(region.box)
         mask = region.mask.to_bytes() if region.mask else None
-        kind = Kind.DAMAGE if is_stroke else Kind.MOTIF
-        return Entry(digest, inside, kind, "", None, "", packed_mask=mask, is_stroke=is_stroke)
+        return Entry(digest, inside, Kind.MOTIF, "", None, "", packed_mask=mask)
 
     def record(self, events: Iterable[AnyEvent], note: str = "") -> None:
         """Append `events` to the ledger as one action of this checker, with a `note`."""
@@ -229,7 +259,8 @@ class Inventory(InventoryReader):
         if label:
             said.score = said.score if label.id == said.label else None
             said.kind, said.label, said.family = str(label.kind), label.id, label.family
-        if not said.id and (same := _redrawn(Entry(**vars(said)), others, correct)):
+        is_drawn = not (said.id or said.is_stroke)
+        if is_drawn and (same := _redrawn(Entry(**vars(said)), others, correct)):
             said.id, said.was = same.id, same.was
         said.id = said.id or self.store.number_drawn(said.digest, said.box)
         if label is None:
@@ -278,11 +309,7 @@ def _redrawn(new: Entry, entries: Sequence[Entry], correct: bool) -> Entry | Non
                 > 0
             )
             is_corrected = correct and entry.status in KEPT and not (entry.verdict or is_framed)
-            if new.is_stroke:
-                fits = entry.box == new.box
-            else:
-                fits = entry.label == new.label or (is_corrected and overlap >= SAME_BOX)
-            if fits:
+            if entry.label == new.label or (is_corrected and overlap >= SAME_BOX):
                 candidates.append(
                     ((entry.label == new.label, entry.status in KEPT, overlap), entry)
                 )

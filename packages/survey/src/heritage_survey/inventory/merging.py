@@ -23,7 +23,7 @@ def merge_surveys(survey: str | os.PathLike[str], other: str | os.PathLike[str])
     with SurveyStore(survey) as store, SurveyStore(other) as theirs:
         if store.folder.samefile(theirs.folder):
             raise SurveyError(f"{other} is the survey itself; name another copy of it")
-        if not set(store.digests("photos")).intersection(theirs.digests("photos")):
+        if not set(store.digests()).intersection(theirs.digests()):
             raise SurveyError(f"{other} has none of the photos of {survey}, so it is no copy of it")
         with store.transaction():
             before = store.ledger.length()

@@ -21,7 +21,7 @@ from heritage_survey.report.options import LANGUAGES, ReportOptions
 from heritage_survey.store.box_masks import read_box_masks
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.events import Completion, Decision, End, Layer, Verdict, transform_box
-from heritage_survey.store.store import SurveyStore
+from heritage_survey.store.store import MAPS_NOTE, SurveyStore
 
 _CACHED_PICTURES, _CACHED_OBJECTS = 128, 1024
 
@@ -133,12 +133,12 @@ class InventoryReader:
     @cached_property
     def has_maps(self) -> bool:
         """Whether a model maps damage, even if it has assessed none of these photos."""
-        return bool(self._sound_classes or self._area_labels) or self.is_taught("damage")
+        return bool(self.store.note(MAPS_NOTE) or self._area_labels) or self.is_taught("damage")
 
     @cached_property
     def outlines_only_damage(self) -> bool:
         """Whether the runs made maps, none of which says where a surface is sound."""
-        has_sound = self._sound_classes or any(map(self.is_sound, self._area_labels))
+        has_sound = self.store.note(MAPS_NOTE) or any(map(self.is_sound, self._area_labels))
         return bool(self._area_labels) and not has_sound
 
     def is_sound(self, label: str) -> bool:
@@ -170,9 +170,12 @@ class InventoryReader:
             entries[number] = entry if host is entry.host else replace(entry, host=host)
         return entries
 
-    def verdicts(self) -> Iterator[Entry]:
-        """Yield the entries that have a verdict, picture by picture."""
-        for digest in sorted(self.touched() & self.by_digest.keys()):
+    def verdicts(self, *layers: Layer) -> Iterator[Entry]:
+        """Yield the entries that have a verdict, picture by picture.
+
+        Given `layers`, it passes over the pictures that have no verdict in any of them.
+        """
+        for digest in sorted(self.touched(*layers) & self.by_digest.keys()):
             yield from (entry for entry in self.entries_of(digest) if entry.verdict)
 
     def unchecked(self, digest: str, *lessons: int | None) -> Iterator[dict[int, Entry]]:
@@ -194,10 +197,11 @@ class InventoryReader:
         """Return the digests of the pictures that are marked complete."""
         return set(filter(self.is_complete, self.by_digest))
 
-    def touched(self) -> set[str]:
-        """Return the digests of the pictures that people have worked on, in any version."""
-        relations = self.relations
-        return {x for digest in self.store.ledger.digests() for x in relations.versions(digest)}
+    def touched(self, *layers: Layer) -> set[str]:
+        """Return all versions of the pictures that people worked on, perhaps only in `layers`."""
+        relations, ledger = self.relations, self.store.ledger
+        digests = set().union(*map(ledger.subjects_of, layers)) if layers else ledger.digests()
+        return {version for digest in digests for version in relations.versions(digest)}
 
     def counts(self, digests: Iterable[str]) -> Counter[str]:
         """Return the sums of `tally` over the pictures with these `digests`."""
@@ -309,7 +313,7 @@ class InventoryReader:
     @cached_property
     def _sound_classes(self) -> set[str]:
         """The labels that the models call no damage, or that they only ever reject."""
-        named = (self.store.note("damage vectors") or {}).get("undamaged", ())
+        named = (self.store.note(MAPS_NOTE) or {}).get("undamaged", ())
         return {*named, *(label for label, is_sound in self._area_labels.items() if is_sound)}
 
 

@@ -76,7 +76,7 @@ class RegionIndex:
     @cached_property
     def _mean(self) -> Vectors:
         """The mean features of the regions of a few photos."""
-        photos = map(self._store.regions_of, sorted(self._store.digests("photos")))
+        photos = map(self._store.regions_of, sorted(self._store.digests()))
         matrices = (x.vectors for x in photos if x and x.vectors is not None)
         sample = self.teacher.split(np.vstack([*islice(matrices, _PHOTOS_FOR_MEAN)]))
         return np.asarray(sample.features.mean(0))

@@ -1,5 +1,6 @@
 """What the review page can ask and do while a key waits."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,15 +9,16 @@ from heritage_core import Label, SettingsError, Taxonomy, Term
 from heritage_survey.advice.remarks import PictureRemarks
 from heritage_survey.extras import has_extra
 from heritage_survey.inventory.entries import Entry
+from heritage_survey.inventory.grades import standing_grades
 from heritage_survey.inventory.refusals import RefusalError
-from heritage_survey.inventory.tiling import tiling_of
 from heritage_survey.review.items import Json, item_of, version_of
-from heritage_survey.review.learner import RESTACK, TAKE_BACK, BackgroundLearner
+from heritage_survey.review.learner import RESTACK, SPREAD, TAKE_BACK, BackgroundLearner
 from heritage_survey.review.queue import ReviewQueue
 from heritage_survey.review.stacks import StackQueue
 from heritage_survey.review.views import PAGE, Clicked, SurveyView
 from heritage_survey.store.advice import AdviceTable
-from heritage_survey.store.events import Redo, Undo
+from heritage_survey.store.events import Decision, Layer, Redo, Undo
+from heritage_survey.store.outlines import cells_path
 from heritage_survey.store.store import SurveyStore
 from heritage_survey.teaching.changes import CHANGES, Changes
 from heritage_survey.teaching.teach import OFF_NOTE
@@ -33,12 +35,12 @@ class ReviewApi(SurveyView):
         "waiting",
         "changed",
         "in_photo",
-        "tiles",
+        "painted",
         "current",
         "learning",
         "change",
     )
-    CHANGES = ("judge", "draw", "move", "complete", "link", "undo")
+    CHANGES = ("judge", "draw", "move", "complete", "link", "paint", "erase", "grade", "undo")
 
     def __init__(
         self, store: SurveyStore, language: str | None, learner: BackgroundLearner, clicked: Clicked
@@ -70,7 +72,6 @@ class ReviewApi(SurveyView):
             "photos": [
                 [k, p.name, p.width, p.height, p.digest in complete] for k, p in self._keys.items()
             ],
-            "hasTiles": has_extra("damage"),
             "hasDisagreements": self._has_disagreements(),
         }
 
@@ -127,18 +128,22 @@ class ReviewApi(SurveyView):
             "complete": self.inventory.is_complete(photo.digest),
         }
 
-    def tiles(self, key: str) -> list[Json]:
-        """Fine tiles that cover the photo side by side, each with its verdict if it has one."""
-        photo = self.photo(key)
-        tiling = tiling_of(self.store, photo)
-        said = {e.box: e for e in self.inventory.entries_of(photo.digest) if e.is_stroke}
-        boxes = (
-            tiling.box(tile)
-            for tile in tiling.tiles
-            if tile.is_fine and not (tile.rows.start % 2 or tile.columns.start % 2)
-        )
-        blanks = (self.inventory.blank(photo.digest, box, is_stroke=True) for box in boxes)
-        return [item_of(said.get(blank.box, blank)) for blank in blanks]
+    def painted(self, key: str) -> Json:
+        """A photo's strokes, the survey's number of each class, and its building's grades."""
+        photo, inventory = self.photo(key), self.inventory
+        strokes = [entry for entry in inventory.verdicts(Layer.STROKE) if entry.is_stroke]
+        labels = [x.label if x.status != Decision.DISMISSED else "" for x in strokes]
+        grades = standing_grades(inventory).get(photo.building, [])
+        return {
+            "strokes": [
+                {"id": stroke.id, "label": label, "area": cells_path(stroke.outline)}
+                for stroke, label in zip(strokes, labels, strict=True)
+                if stroke.digest == photo.digest
+            ],
+            "counts": sorted(Counter(labels).items()),
+            "building": photo.building,
+            "grades": [(given.grade, given.remark) for given in grades],
+        }
 
     def current(self, items: Sequence[Json]) -> list[Json]:
         """Return the items as they now are."""
@@ -201,6 +206,21 @@ class ReviewApi(SurveyView):
         entries = [(first, second) for first, second in map(self.entries, pairs)]
         (self.inventory.merge if is_same else self.inventory.split)(entries, note=note)
 
+    def paint(self, photo: str, label: str, **stroke: Any) -> None:
+        """Add a stroke. One with no `label` marks what is no surface."""
+        chosen = self._label(label or "background", "damage")
+        self.inventory.paint(self.photo(photo).name, label=chosen, **stroke)
+        self._learner.note_stroke()
+
+    def erase(self, photo: str, ids: Sequence[int], note: str = "") -> None:
+        """Take away the strokes with these `ids`."""
+        entries = self.inventory.entries_of(self.photo(photo).digest)
+        self.inventory.erase([entry for entry in entries if entry.id in ids], note=note)
+
+    def grade(self, building: str, grade: str, note: str = "") -> None:
+        """Say what condition a building is in."""
+        self.inventory.grade(building, grade, note=note)
+
     def undo(self, action: str, is_redo: bool) -> None:
         """Take back an `action`, or put it back."""
         if not self.store.ledger.action(action):
@@ -210,9 +230,14 @@ class ReviewApi(SurveyView):
             self._stacks.reopen()
 
     def learning(self, turn: str = "") -> Json:
-        """Return how background teaching stands, after a `turn` to "on", "off" or "back"."""
+        """Return how background teaching stands, after a `turn` to "on", "off" or "back".
+
+        The turn `SPREAD` maps all photos' damage now, and writes the model.
+        """
         learner = self._learner
-        if turn:
+        if turn == SPREAD:
+            learner.request(SPREAD)
+        elif turn:
             self.store.save_note(OFF_NOTE, turn != "on")
             learner.is_on = turn == "on"
         if turn == "back":
@@ -223,6 +248,7 @@ class ReviewApi(SurveyView):
             "isBusy": learner.is_busy,
             "isTaught": bool(self.store.taught_tasks()),
             "isTakenBack": learner.result.is_taken_back,
+            "saved": learner.result.saved,
             "rounds": learner.rounds,
             "error": learner.result.error,
             "changes": changes and {x: changes.by_label(x).most_common() for x in CHANGES},
@@ -262,9 +288,9 @@ class ReviewApi(SurveyView):
         return any(entry.model.startswith("adviser:") for entry in first)
 
     def _labels(self) -> list[Label]:
-        """With no damage model, the paper's classes are there to label tiles with."""
+        """The survey's labels, and the damage paper's classes to paint with."""
         labels = self.store.labels()
-        if has_extra("damage") and not (self.store.note("damage vectors") or {}).get("classes"):
+        if has_extra("damage"):
             known = {(label.kind, label.id) for label in labels}
             labels += [x for x in Taxonomy.load("damage").labels if (x.kind, x.id) not in known]
         return labels

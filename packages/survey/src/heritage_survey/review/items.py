@@ -35,7 +35,7 @@ def entry_for(item: Json, digest: str, inventory: Inventory) -> Entry:
     If a run, teaching or a completion has changed it since, it is as it was shown, because that is
     what a verdict is about.
     """
-    box, is_stroke = Box(*item["box"]), item["layer"] == "tile"
+    box = Box(*item["box"])
     shown = box, item["label"], item["status"]
     for entry in inventory.entries_of(digest):
         is_drawn_here = (entry.box, entry.was, entry.kind) == (box, None, item["kind"])
@@ -43,7 +43,7 @@ def entry_for(item: Json, digest: str, inventory: Inventory) -> Entry:
         is_touched = entry.verdict or entry.members or item["version"]
         if is_same and (is_touched or (entry.box, entry.label, entry.status) == shown):
             return entry
-    entry = inventory.blank(digest, box, is_stroke=is_stroke)
+    entry = inventory.blank(digest, box)
     if item["was"] is not None:
         entry.kind, entry.id, entry.was = Kind(item["kind"]), int(item["id"]), str(item["was"])
         entry.label, entry.family, entry.reason = entry.was, item["family"], item["reason"]

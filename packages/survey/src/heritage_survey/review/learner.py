@@ -29,20 +29,26 @@ from heritage_survey.teaching.teach import LEARNT_NOTE, TASKS, TOPICS, teach_sur
 
 FIRST_VERDICTS = 10
 """Fewer than this teach little, and would change the page for nothing."""
-TAKE_BACK, RESTACK = "take back", "restack"
+TAKE_BACK, RESTACK, SPREAD = "take back", "restack", "spread"
 
 _PAUSE = 2.0
+_PAUSE_AFTER_STROKE = 30.0
+"""While a person paints, the processor is left to the map that they wait for."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """What one round of teaching changed, the stacks after it, and why it failed if it did."""
+    """What one round of teaching changed, the stacks after it, and why it failed if it did.
+
+    `saved` is the folder of the model that it wrote, if any.
+    """
 
     changes: Changes | None = None
     stacks: StackQueue | None = None
     error: str = ""
     is_taken_back: bool = False
     is_locked_out: bool = False
+    saved: str = ""
 
 
 class BackgroundLearner:
@@ -55,12 +61,17 @@ class BackgroundLearner:
         self._arguments, self.is_on = (survey.absolute(), loader), is_on
         self.result, self.rounds, self.is_busy = Round(), 0, False
         self._requests, self._stopping = SimpleQueue[str](), threading.Event()
+        self._last_stroke = -_PAUSE_AFTER_STROKE
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     def request(self, job: str) -> None:
-        """Ask it to `TAKE_BACK` all teaching, or to `RESTACK` the whole survey."""
+        """Ask it to `TAKE_BACK` all teaching, `RESTACK` the survey, or `SPREAD` the strokes."""
         self._requests.put(job)
+
+    def note_stroke(self) -> None:
+        """Put off learning, because a person is painting."""
+        self._last_stroke = time.monotonic()
 
     def close(self) -> None:
         """Finish what is under way or waiting."""
@@ -89,7 +100,8 @@ class BackgroundLearner:
             is_last, seconds = self._stopping.wait(max(_PAUSE, min(seconds, 30))), 0
             tasks = {self._requests.get() for _ in range(self._requests.qsize())}
             with suppress(SurveyError):  # The store was busy, so the next round will see to it.
-                tasks |= self._due_tasks(tried)
+                if is_last or tasks or time.monotonic() - self._last_stroke >= _PAUSE_AFTER_STROKE:
+                    tasks |= self._due_tasks(tried)
             self.is_busy = bool(tasks - {RESTACK})
             if not (self.is_busy or (tasks and not is_last)):
                 continue
@@ -137,14 +149,17 @@ def work() -> None:
 
 def _teach(survey: Path, loader: EncoderLoader, tasks: set[str]) -> Round:
     try:
-        changes, error = None, ""
+        changes, error, saved = None, "", ""
         if TAKE_BACK in tasks:
             changes = undo_teaching(survey).changes
         elif tasks:
-            teaching = teach_survey(survey, tasks=tasks, save_models=False, **loader.options)
+            is_saved = SPREAD in tasks
+            chosen = tasks - {SPREAD} | {"damage"} if is_saved else tasks
+            teaching = teach_survey(survey, tasks=chosen, save_models=is_saved, **loader.options)
+            saved = "models/damage" if "damage" in teaching.models else ""
             changes, error = teaching.changes, "; ".join(teaching.failed.values())
         with Inventory(survey) as inventory:
-            return Round(changes, StackQueue.of(inventory), error, TAKE_BACK in tasks)
+            return Round(changes, StackQueue.of(inventory), error, TAKE_BACK in tasks, saved=saved)
     except OutputError as failure:
         return Round(error=str(failure), is_locked_out=True)
     except HeritageError as failure:

@@ -1,9 +1,12 @@
 """What the review page asks that can take seconds. It has its own connection, so no key waits."""
 
+import base64
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -25,13 +28,18 @@ from heritage_survey.store.box_masks import save_box_masks
 from heritage_survey.store.events import Decision
 from heritage_survey.store.matching import distinct
 from heritage_survey.store.outlines import entry_path, outline_path
+from heritage_survey.store.pictures import read_preview
 from heritage_survey.store.store import SurveyStore
+from heritage_survey.teaching.taught_maps import open_painter
+
+if TYPE_CHECKING:
+    from heritage_damage import Painter
 
 
 class SlowApi(SurveyView):
     """Each method in `ACTIONS` takes and gives plain JSON values."""
 
-    ACTIONS = ("counts", "checked", "disputed", "twins", "search", "like", "outline")
+    ACTIONS = ("counts", "checked", "disputed", "twins", "search", "like", "outline", "sketch")
 
     def __init__(
         self, store: SurveyStore, language: str | None, loader: EncoderLoader, clicked: Clicked
@@ -58,7 +66,7 @@ class SlowApi(SurveyView):
         def entries() -> Iterator[Entry]:
             for event, subject in self.store.ledger.verdict_ids(label):
                 for digest in sorted(inventory.relations.versions(subject).keys() & photos):
-                    found = inventory.entries_of(digest)
+                    found = (e for e in inventory.entries_of(digest) if not e.is_stroke)
                     yield from (e for e in found if e.verdict and e.verdict.id == event)
 
         return [*map(item_of, islice(entries(), skip, skip + PAGE))]
@@ -146,6 +154,26 @@ class SlowApi(SurveyView):
         outlined = (x for x in entries if x.object and x.packed_mask and not x.is_area)
         return [{"box": x.box, "path": entry_path(x, photo.frame)} for x in outlined]
 
+    def sketch(self, key: str) -> Json | None:
+        """A photo's map by all the survey's strokes, or None until they are of two classes.
+
+        Its `cells` are a byte each, in base64: an index into `labels`, or 255 for not assessed.
+        """
+        preview = read_preview(self.inventory.folder, self.photo(key).digest)
+        self._painter.prepare(preview)  # The slow part, which can be done before the first stroke.
+        from heritage_survey.teaching.damage import learn_maps
+
+        if (model := learn_maps(self.inventory, self._painter)) is None:
+            return None
+        damage = model.map(preview)
+        return {
+            "cells": base64.b64encode(damage.cells.astype(np.uint8).tobytes()).decode(),
+            "width": damage.cells.shape[1],
+            "labels": ["" if label.background else label.id for label in damage.labels],
+            "shares": damage.shares,
+            "assessed": damage.assessed,
+        }
+
     def full_size(self, key: str) -> bytes:
         """The upright photo as a JPEG with no metadata."""
         file = io.BytesIO()
@@ -185,3 +213,8 @@ class SlowApi(SurveyView):
             self.memo["search"] = SurveySearch(self.inventory, loader=self._loader)
         search: SurveySearch = self.memo["search"]
         return search
+
+
+    @cached_property
+    def _painter(self) -> "Painter":
+        return open_painter(self._loader)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from heritage_candidates import SamProposer
@@ -13,6 +14,7 @@ from heritage_core import (
     Findings,
     HasFamilies,
     Labelled,
+    ModelCard,
     ModelError,
     Photo,
     PhotoSource,
@@ -31,7 +33,7 @@ from heritage_encoders.runtime import Weights
 from heritage_motif import TAXONOMIES, MotifRecognizer, check_taxonomies
 from heritage_motif.describing import RegionDescriber, RegionFeatures
 from heritage_survey.extras import has_extra, require_extra
-from heritage_survey.run.protocols import Examiner, StoredProposer, TileFinder
+from heritage_survey.run.protocols import Examiner, StoredProposer
 from heritage_survey.run.timing import Stopwatch
 from heritage_survey.store.embeddings import StoredEmbeddings
 from heritage_survey.store.results import Profile, Result
@@ -124,7 +126,7 @@ class Pipeline:
             taxonomies: Those whose labels are given, when there is no `motif_model`.
             proposer: Used instead of SAM.
             motif_model: A folder from `heritage-motif train`, instead of the starters.
-            damage_model: A folder from `heritage-damage train`.
+            damage_model: A folder from `heritage-damage train`, or "cracks" for the starter.
             style_model: A folder from `heritage-style train`.
             ornament: False runs only the damage and style models, and downloads nothing.
             starters: False labels by the taxonomies' words alone.
@@ -187,8 +189,7 @@ class Pipeline:
     def profile(self) -> Profile:
         """What a survey stores about these models."""
         models: list[object] = [self.recognizer, *self.finders]
-        mapper = self._mapper()
-        recipes = {"motif": self.describer.recipe if self.describer else None}
+        sound = [x.undamaged for x in self.finders if hasattr(x, "undamaged")]
         return Profile(
             self.settings,
             [
@@ -198,11 +199,11 @@ class Pipeline:
                 for label in labels_of(model)
             ],
             [term for model in models if isinstance(model, HasFamilies) for term in model.families],
-            recipes | ({"damage": mapper.tile_recipe} if mapper else {}),
+            self.describer.recipe if self.describer else None,
             self.describer.record if self.describer else None,
             isinstance(self.recognizer, Examiner) and self.recognizer.has_taxonomies,
             self.proposer.keys() if isinstance(self.proposer, StoredProposer) else {},
-            fingerprint_of(mapper) if mapper else None,
+            {"undamaged": sorted(set().union(*sound))} if sound else None,
         )
 
     def find(self, photo: PhotoSource) -> Findings:
@@ -216,7 +217,7 @@ class Pipeline:
 
         Given `regions`, the proposer does not run. `taxonomy` is the id of its building's.
         """
-        stopwatch, tiles, mapper = Stopwatch(), None, self._mapper()
+        stopwatch = Stopwatch()
         with stopwatch("propose"):
             if regions is None:
                 proposed = () if self.proposer is None else self.proposer.propose(photo)
@@ -224,12 +225,8 @@ class Pipeline:
         with stopwatch("label"):
             findings, described = self._recognize(photo, regions, taxonomy)
             for finder in self.finders:
-                if mapper and id(finder) == id(mapper):
-                    areas, tiles = mapper.find_with_tiles(photo)
-                    findings += areas
-                else:
-                    findings += finder.find(photo)
-        return Result(findings, described, tiles, stopwatch.seconds)
+                findings += finder.find(photo)
+        return Result(findings, described, stopwatch.seconds)
 
     def _recognize(
         self, photo: Photo, proposed: Sequence[Region], taxonomy: str | None
@@ -258,9 +255,10 @@ class Pipeline:
         object.__setattr__(self, "is_thread_safe", is_safe)
         return self
 
-    def _mapper(self) -> TileFinder | None:
-        """Return the first finder whose damage tiles can be stored."""
-        return next((x for x in self.finders if isinstance(x, TileFinder)), None)
+
+def is_crack_starter(model: str | os.PathLike[str]) -> bool:
+    """Whether a damage `model` names the starter, and not a model in a folder of that name."""
+    return os.fspath(model) == "cracks" and not Path(model, ModelCard.FILE_NAME).exists()
 
 
 def _trained_finders(
@@ -275,7 +273,10 @@ def _trained_finders(
         require_extra("damage", "a damage model")
         from heritage_damage import DamageModel
 
-        finders.append(DamageModel.load(damage_model, **encoding))
+        if is_crack_starter(damage_model):
+            finders.append(DamageModel(**compute))
+        else:
+            finders.append(DamageModel.load(damage_model, **encoding))
     if style_model is not None:
         require_extra("style", "a style model")
         from heritage_style import StyleDetector

@@ -1,7 +1,7 @@
 """What a survey can use of a model beyond core's protocols. All of it is optional."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from heritage_core import Findings, Photo, Region
 from heritage_encoders import Vectors
@@ -30,18 +30,6 @@ class Examiner(Protocol):
 
         The regions start with the `proposals`. `taxonomy` is an id from `choose_taxonomy`.
         """
-
-
-@runtime_checkable
-class TileFinder(Protocol):
-    """A `Finder` of damage whose tiles a survey stores, so that teaching can map them again."""
-
-    @property
-    def tile_recipe(self) -> dict[str, Any]:
-        """`recipe_of` its encoder, with its `classes`, the `undamaged` and its `training_side`."""
-
-    def find_with_tiles(self, photo: Photo) -> tuple[Findings, bytes]:
-        """`find` for a `photo`, and `TileSet.to_bytes` of its tiles."""
 
 
 @runtime_checkable

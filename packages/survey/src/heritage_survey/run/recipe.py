@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from heritage_core import StoredRegions
+from heritage_encoders import EncoderLoader
 from heritage_encoders.runtime import Compute
 from heritage_survey.inventory.places import recall_places, remember_place
 from heritage_survey.run.pipeline import Pipeline
@@ -87,6 +88,12 @@ def pipeline_factory(photos: Path, recipe: Mapping[str, Any]) -> Callable[[], Pi
     if regions := keywords.pop("regions", None):
         keywords["proposer"] = StoredRegions(regions, photos)
     return partial(Pipeline.from_preset, **keywords)
+
+
+def loader_of(recipe: Mapping[str, Any]) -> EncoderLoader:
+    """Return a loader of encoders with the weights and the device of a `recipe`."""
+    compute = {key: recipe[key] for key in ("device", "precision") if key in recipe}
+    return EncoderLoader(weights=recipe.get("encoder_weights"), **compute)
 
 
 def describe_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -66,8 +66,6 @@ def reconcile_settings(
             ):
                 store.mark_stale(file.digest)
     with store.transaction():
-        if conflict or profile.mapper in finders[1] - finders[0]:
-            store.forget_tiles()
         if conflict:
             store.forget_teaching()
         if conflict or losing:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from heritage_survey.run.following import EditFinder
 from heritage_survey.run.levels import check_remembered_levels
 from heritage_survey.run.pipeline import Pipeline
 from heritage_survey.run.recipe import (
+    loader_of,
     pipeline_factory,
     portable_recipe,
     remembered,
@@ -46,7 +47,8 @@ from heritage_survey.store.files import catch_up, record_file, settle, stamp_of
 from heritage_survey.store.results import Profile, Result
 from heritage_survey.store.store import SurveyStore
 from heritage_survey.teaching.relabelling import relabel_photo
-from heritage_survey.teaching.taught_heads import load_taught_heads
+from heritage_survey.teaching.taught_heads import TaughtHead, load_taught_heads
+from heritage_survey.teaching.taught_maps import TaughtMaps
 
 # The report takes longer to write as the survey grows, so it is written less often.
 _WORK_PER_REPORT = 20
@@ -132,7 +134,8 @@ def run_survey(
         store.save_note("folder name", tidy(name))
         store.save_note("options", msgspec.to_builtins(options))
         store.save_note("beside", remember_place(folder, "photos", Path(photos), remember))
-        run = _Run(store, paths, profile, options, runner)
+        heads = load_taught_heads(store, loader_of(recipe or {}))
+        run = _Run(store, paths, profile, options, runner, heads)
         names = list(run.waiting)
         run.process(runner, progress(names, show=show_progress and bool(names)))
         while run.waiting:  # Copies of pictures that were in a worker's hands at the time.
@@ -186,6 +189,7 @@ class _Run:
         profile: Profile,
         options: ReportOptions,
         workers: Workers,
+        heads: Sequence[TaughtHead | TaughtMaps],
     ) -> None:
         self.store, self.paths, self.waiting = store, paths, dict.fromkeys(catch_up(store, paths))
         self.stopwatch, self.processed = Stopwatch(), 0
@@ -195,7 +199,7 @@ class _Run:
         )
         self._edits, self._options = EditFinder(store, paths, options, set(self.waiting)), options
         self.edited, self._earlier_buildings = dict[str, str](), dict[str, str]()
-        self._heads, self._in_hand, self._due = load_taught_heads(store), set[str](), 0.0
+        self._heads, self._in_hand, self._due = heads, set[str](), 0.0
 
     def process(self, workers: Workers, names: Iterable[str]) -> None:
         for task, result in workers.map(self._tasks(names)):

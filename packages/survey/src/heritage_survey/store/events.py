@@ -162,6 +162,10 @@ class Pin(Verdict):
     """Holds a finding as it is, with the model's status, because a person has merged it."""
 
 
+class Erasure(Verdict):
+    """Takes a stroke away."""
+
+
 class Completion(Event):
     """Whether all the ornament within `frame` of the picture `digest` is boxed and checked."""
 
@@ -213,4 +217,4 @@ class Redo(Undo):
     """Puts back an action that was undone."""
 
 
-AnyEvent: TypeAlias = Verdict | Pin | Completion | Grade | Link | Edit | Undo | Redo
+AnyEvent: TypeAlias = Verdict | Pin | Erasure | Completion | Grade | Link | Edit | Undo | Redo

@@ -100,6 +100,10 @@ class Ledger:
         )
         return {digest for (digest,) in rows}
 
+    def subjects_of(self, topic: str) -> set[str]:
+        """Return the pictures that have had an event on a `topic`, even if it is undone."""
+        return {x for (x,) in self._db.run("SELECT subject FROM ledger WHERE topic = ?", topic)}
+
     def last_action(self, checker: str) -> str | None:
         """Return the id of the latest action in force by `checker`, or by nobody in particular."""
         rows = self._db.run(
@@ -134,7 +138,7 @@ def _row(event: AnyEvent) -> tuple[object, ...]:
     topic, subject, label = type(event).__name__.lower(), "", None
     if isinstance(event, Verdict):
         subject, label = event.sighting.digest, event.sighting.label
-        topic = event.sighting.layer.value if topic == "verdict" else topic
+        topic = topic if topic == "pin" else event.sighting.layer.value
     elif isinstance(event, Completion):
         subject = event.digest
     elif isinstance(event, Grade):

@@ -128,11 +128,16 @@ def read_picture(survey: Path, digest: str, name: str) -> bytes:
     return path.read_bytes()
 
 
+def read_preview(survey: Path, digest: str) -> Photo:
+    """A photo at up to 1,600 px, as the survey keeps it."""
+    return _decoded(read_picture(survey, digest, "photo.jpg"))
+
+
 def read_crop(survey: Path, digest: str, frame: Box, box: Box) -> bytes:
     """A JPEG: the one cut from the full-size photo if there is one, or else from the preview."""
     with suppress(SurveyError):
         return read_picture(survey, digest, f"{box_key(box)}.jpg")
-    preview, file = _decoded(read_picture(survey, digest, "photo.jpg")), io.BytesIO()
+    preview, file = read_preview(survey, digest), io.BytesIO()
     scaled = _framed(box).scaled(preview.width / frame.width, preview.height / frame.height)
     _save(preview.crop(scaled), _CROP, file)
     return file.getvalue()

@@ -10,11 +10,10 @@ from heritage_survey.store.embeddings import StoredEmbeddings
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One photo's `findings` and `regions`, a damage model's `tiles`, and `seconds` by stage."""
+    """One photo's `findings` and `regions`, and the `seconds` of each stage."""
 
     findings: Findings
     regions: StoredEmbeddings
-    tiles: bytes | None
     seconds: dict[str, float]
 
 
@@ -26,18 +25,18 @@ class Profile:
         settings: Each stage's fingerprint.
         labels: The models' labels.
         families: The labels' families.
-        recipes: By task, how its stored vectors were made.
+        recipe: How the regions' stored vectors were made.
         dense: The dense model that gives the stored logits, if there is one.
         chooses_taxonomy: Whether the recogniser chooses a taxonomy for each building.
         given: For proposals that come from a file, a key for each photo's, by its name.
-        mapper: The fingerprint of the finder whose tiles are stored.
+        maps: The ids of the "undamaged" classes, if any finder has that attribute, as ours do.
     """
 
     settings: dict[str, str]
     labels: list[Term]
     families: list[Term]
-    recipes: dict[str, dict[str, Any] | None]
+    recipe: dict[str, Any] | None
     dense: Record | None = None
     chooses_taxonomy: bool = False
     given: dict[str, str] = field(default_factory=dict)
-    mapper: str | None = None
+    maps: dict[str, list[str]] | None = None

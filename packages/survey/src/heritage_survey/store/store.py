@@ -25,6 +25,9 @@ from heritage_survey.store.migrations import upgrade
 from heritage_survey.store.queries import Queries
 from heritage_survey.store.results import Profile, Result
 
+MAPS_NOTE = "damage vectors"
+"""The note that has the `undamaged` classes, if a model says where it has assessed a surface."""
+
 
 @dataclass(frozen=True)
 class FileRecord:
@@ -110,11 +113,6 @@ class SurveyStore:
         rows = self.db.run("SELECT regions, vectors FROM region_sets WHERE digest = ?", digest)
         return StoredEmbeddings.unpack(*rows[0]) if rows else None
 
-    def tiles_of(self, digest: str) -> bytes | None:
-        """What `save_tiles` stored for the picture with this `digest`."""
-        rows = self.db.run("SELECT arrays FROM tiles WHERE digest = ?", digest)
-        return rows[0][0] if rows else None
-
     def has_photo(self, digest: str, *, current: bool = False) -> bool:
         """Whether a `digest` was processed: ever or, if `current`, with today's settings."""
         query = "SELECT 1 FROM photos WHERE digest = ? AND NOT (is_stale AND ?)"
@@ -187,20 +185,15 @@ class SurveyStore:
             )
         self.add_vocabulary(profile.labels, profile.families)
         self.save_note("proposals are given", bool(profile.given))
-        for task, recipe in profile.recipes.items():
-            self.save_note(f"{task} vectors", recipe)
+        self.save_note("motif vectors", profile.recipe)
+        self.save_note(MAPS_NOTE, profile.maps)
+        db.run("DROP TABLE IF EXISTS tiles")  # Earlier releases kept embedded tiles of each photo.
         if profile.dense and not db.run("SELECT 1 FROM models"):
             self.save_record("models", "motif", profile.dense)
 
     def mark_stale(self, digest: str | None) -> None:
         """Have the next run process the picture with this `digest` again."""
         self.db.run("UPDATE photos SET is_stale = 1 WHERE digest = ?", digest)
-
-    def forget_tiles(self) -> None:
-        """Drop the damage tiles, and the head that was taught on them."""
-        self.db.run("DELETE FROM lessons WHERE task = 'damage'")
-        self.db.run("DELETE FROM tiles")
-        self.db.run("DELETE FROM notes WHERE name = 'damage vectors'")
 
     def add_vocabulary(
         self, labels: Iterable[Term], families: Iterable[Term] = (), *, is_own: bool = False
@@ -229,8 +222,6 @@ class SurveyStore:
             self.db.insert("photos", [row], "REPLACE")
             self.save_findings(photo.digest, result.findings)
             self.save_regions(photo.digest, result.regions)
-            if result.tiles is not None:
-                self.save_tiles(photo.digest, result.tiles)
 
     def save_findings(self, digest: str, findings: Sequence[Finding], lesson: int = 0) -> None:
         """Replace the `findings` of the picture `digest` in one `lesson`, where 0 is the run's.
@@ -287,19 +278,13 @@ class SurveyStore:
         """Replace the regions and vectors that are a picture's `own`, by its `digest`."""
         self.db.insert("region_sets", [(digest, *own.pack())], "REPLACE")
 
-    def save_tiles(self, digest: str, arrays: bytes) -> None:
-        """Replace the packed `arrays` of a picture's damage tiles, by its `digest`."""
-        self.db.insert("tiles", [(digest, arrays)], "REPLACE")
-
     def save_failure(self, name: str, error: str) -> None:
         """Note the `error` of the file of this `name`. It keeps any earlier records."""
         self.db.run("UPDATE files SET stamp = '', error = ? WHERE name = ?", error, name)
 
-    def digests(self, table: str) -> Collection[str]:
-        """The pictures with a row in the `table` "photos" or "tiles", in the order of storing."""
-        return dict.fromkeys(
-            x for (x,) in self.db.run(f"SELECT digest FROM {table} ORDER BY rowid")
-        )
+    def digests(self) -> list[str]:
+        """The pictures that have been processed, in the order of storing."""
+        return [digest for (digest,) in self.db.run("SELECT digest FROM photos ORDER BY rowid")]
 
     def taught_tasks(self) -> set[str]:
         """Those for which the survey keeps a taught head."""

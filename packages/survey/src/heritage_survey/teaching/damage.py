@@ -1,120 +1,67 @@
-"""Gathering labelled tiles, for heritage-damage to learn from."""
+"""Learning damage from people's strokes, and from the areas that they corrected."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
-from heritage_core import Kind, Label, box_containment, box_iou
-from heritage_core.runtime import progress
-from heritage_damage.maps import TileSet, Tiling
-from heritage_damage.teaching import TaughtDamage, teach_tiles
-from heritage_encoders import Vectors, recipe_of
+from heritage_core import Box, Kind, Label, Mask, Region
+from heritage_damage import DamageModel, Painter
 from heritage_survey.inventory.entries import Entry
-from heritage_survey.inventory.tiling import TRAINING_SIDE, tiling_of
+from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.events import Decision, Layer
+from heritage_survey.store.pictures import read_preview
 from heritage_survey.teaching.context import TeachingContext, TeachingResult
-from heritage_survey.teaching.examples import MAX_PSEUDO_LABELS
-from heritage_survey.teaching.taught_heads import TaughtHead
+from heritage_survey.teaching.taught_maps import TaughtMaps, open_painter
 
-BACKBONE = "dinov2-small"
-
-_DISMISSED = TaughtDamage.NOT_A_SURFACE.id
-_MIN_SHARE_INSIDE, _TILES_PER_AREA = 0.75, 8
+NOT_A_SURFACE = Label("not_a_surface", kind=Kind.DAMAGE, background=True)
+"""The class of a dismissed stroke."""
 
 
-def teach_damage(context: TeachingContext, verdicts: Sequence[Entry]) -> TeachingResult:
-    """Learn from verdicts on tiles and on damage findings."""
-    store, inventory = context.store, context.inventory
-    known = {label.id: label for label in store.labels() if label.kind is Kind.DAMAGE}
-    taught = {
-        digest: list(_labelled_tiles(tiling_of(store, photo), inventory.entries_of(digest), known))
-        for digest in context.by_photo(verdicts)
-        if (photo := inventory.by_digest[digest])
-    }
-    if (recipe := store.note("damage vectors")) is None:
-        if len({label for tiles in taught.values() for _, label in tiles}) < 2 or len(taught) < 2:
-            raise SurveyError("teaching damage needs tiles of two classes, from two photos or more")
-        recipe = recipe_of(context.loader.load(BACKBONE)) | {"training_side": TRAINING_SIDE}
-        store.save_note("damage vectors", recipe)
-    # Tiles are grouped by photo, as there are seldom enough buildings to hold one out.
-    judged = []
-    for digest, tiles in taught.items():
-        vectors = _vectors(context, digest, [number for number, _ in tiles])
-        judged += [(x, label, digest) for x, (_, label) in zip(vectors, tiles, strict=True)]
-    model, tiles_of, save = teach_tiles(
-        judged,
-        list(_pseudo_labels(context, recipe.get("classes"), known)),
-        list(known.values()),
-        [label for label in known if inventory.is_sound(label)],
-        partial(context.encoder, "damage"),
-    )
-    has_tiles = store.digests("tiles")
-    unread = [p for d, p in inventory.by_digest.items() if d not in has_tiles and not p.is_missing]
-    for photo in progress(unread, show=context.show_progress and bool(unread)):
-        store.save_tiles(
-            photo.digest, tiles_of(context.sources.load(photo), tiling_of(store, photo))
-        )
-    preprocessing = {"training_side": recipe["training_side"]}
-    summary = [f"Damage: learnt from {len(judged)} tiles. Maps are never more than suggested."]
-    if not model.undamaged:
-        summary.append("No tile is undamaged, so all that is assessed will be called damage.")
-    return TeachingResult(
-        TaughtHead("damage", model),
-        len(judged),
-        summary,
-        lambda card, folder: save(replace(card, preprocessing=preprocessing), folder),
-    )
+def learn_maps(inventory: InventoryReader, painter: Painter) -> DamageModel | None:
+    """Fit a model to all of a survey's examples of damage, on the previews of their photos.
 
+    Corrections alone do not show what the rest of a wall looks like. So until somebody paints,
+    the run's other areas in the corrected photos serve as pseudo-labels.
 
-def _labelled_tiles(
-    tiling: Tiling, entries: Sequence[Entry], known: dict[str, Label]
-) -> Iterator[tuple[int, str]]:
-    """Yield the index and label of judged tiles, and of a few in each confirmed or drawn damage.
-
-    A dismissed tile is no surface. A dismissed area could be that or a sound one, so it is unused.
+    Returns None if there are fewer than two classes.
     """
-    fine = [number for number, tile in enumerate(tiling.tiles) if tile.is_fine]
-    boxes = [tiling.box(tiling.tiles[number]) for number in fine]
-    for entry in (entry for entry in entries if entry.verdict):
-        is_dismissed = entry.status == Decision.DISMISSED
-        if entry.layer is Layer.STROKE and (is_dismissed or entry.label in known):
-            best = fine[box_iou([entry.box], boxes).argmax()]
-            yield best, _DISMISSED if is_dismissed else entry.label
-        elif entry.kind == Kind.DAMAGE and not is_dismissed and entry.label in known:
-            shares = box_containment(boxes, [entry.box])[:, 0]
-            if mask := entry.mask:
-                shares = np.array([mask.window(*box.pixel_bounds()).mean() for box in boxes])
-            inside = np.random.default_rng(0).permutation(
-                np.flatnonzero(shares >= _MIN_SHARE_INSIDE)
+    judged, by_photo = inventory.verdicts(Layer.DAMAGE, Layer.STROKE), defaultdict(list)
+    examples = [entry for entry in judged if entry.teaches_damage]
+    for entry in sorted(examples, key=lambda x: x.verdicts[-1].order):
+        by_photo[entry.digest].append(entry)
+    is_painted, photos = any(entry.is_stroke for entry in examples), []
+    for digest, entries in sorted(by_photo.items()):
+        found = [] if is_painted else inventory.store.queries.finding_entries(digest, lesson=0)
+        preview, frame = read_preview(inventory.folder, digest), inventory.by_digest[digest].frame
+        marks = [
+            (
+                NOT_A_SURFACE.id if entry.status == Decision.DISMISSED else entry.label,
+                Region.from_mask(entry.outline.placed(frame[2:], preview.frame)),
             )
-            yield from ((fine[number], entry.label) for number in inside[:_TILES_PER_AREA])
+            for entry in (*(x for x in found if x.is_area and x.kind == Kind.DAMAGE), *entries)
+        ]
+        photos.append((preview, marks))
+    labels = [label for label in inventory.store.labels() if label.kind is Kind.DAMAGE]
+    classes = sorted({label for _, marks in photos for label, _ in marks})
+    sound = list(filter(inventory.is_sound, classes))
+    return painter.teach(photos, [*labels, NOT_A_SURFACE], sound) if len(classes) > 1 else None
 
 
-def _vectors(context: TeachingContext, digest: str, numbers: list[int]) -> Vectors:
-    """Return the embeddings of a photo's tiles with these `numbers`, stored or computed anew."""
-    if (stored := context.store.tiles_of(digest)) is not None:
-        return TileSet.from_bytes(stored).vectors[numbers]
-    photo = context.inventory.by_digest[digest]
-    pixels, tiling = context.sources.load(photo), tiling_of(context.store, photo)
-    crops = (pixels.crop(tiling.box(tiling.tiles[number])) for number in numbers)
-    return context.encoder("damage").embed(crops)
+def teach_damage(context: TeachingContext, examples: Sequence[Entry]) -> TeachingResult:
+    """Learn to map the classes of these `examples`, which are all that the survey has."""
+    painter = open_painter(context.loader)
+    model = learn_maps(context.inventory, painter)
+    if model is None:
+        raise SurveyError("teaching damage needs strokes of two classes; paint a sound surface too")
+    details, arrays = painter.to_record(model)
+    taught = sorted({(entry.was or "", entry.label) for entry in examples})
+    summary = [f"Damage: learnt from {len(examples)} marks. Maps are never more than suggested."]
+    if not model.undamaged:
+        summary.append("No sound surface is painted, so all that is assessed is called damage.")
 
+    def save(card, folder):
+        model.save(folder)
 
-def _pseudo_labels(
-    context: TeachingContext, classes: Sequence[str] | None, known: dict[str, Label]
-) -> Iterator[tuple[Vectors, str, str]]:
-    """Randomly sample tiles that the survey's damage model, with its `classes`, found familiar."""
-    random, digests = np.random.default_rng(0), list(context.inventory.by_digest)
-    if not classes:
-        return
-    for digest in random.permutation(digests)[: MAX_PSEUDO_LABELS // 10].tolist():
-        if (stored := context.store.tiles_of(digest)) is not None:
-            tiles = TileSet.from_bytes(stored)
-            rows = random.permutation(np.flatnonzero(tiles.first_labels >= 0))
-            for row in rows[: max(MAX_PSEUDO_LABELS // len(digests), 10)]:
-                label = classes[int(tiles.first_labels[row])]
-                # A copy, or the row would keep all of its photo's embeddings in memory.
-                yield tiles.vectors[row].copy(), label if label in known else _DISMISSED, digest
+    head = TaughtMaps(({"model": details, "taught": taught}, arrays), model)
+    return TeachingResult(head, len(examples), summary, save)

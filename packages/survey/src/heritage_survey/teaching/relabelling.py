@@ -10,12 +10,15 @@ from heritage_survey.store.pictures import write_outlines
 from heritage_survey.store.store import SurveyStore
 from heritage_survey.teaching.changes import Changes
 from heritage_survey.teaching.taught_heads import TaughtHead
+from heritage_survey.teaching.taught_maps import TaughtMaps
 
 # Few enough that a verdict never waits long for the store.
 _BATCH = 10
 
 
-def relabel_photo(store: SurveyStore, digest: str, heads: Sequence[TaughtHead]) -> None:
+def relabel_photo(
+    store: SurveyStore, digest: str, heads: Sequence[TaughtHead | TaughtMaps]
+) -> None:
     """Apply the `heads` to a picture that a run has just stored."""
     lesson = store.note("lesson") or 1
     store.save_findings(digest, _relabelled(store, digest, heads), lesson)
@@ -23,7 +26,7 @@ def relabel_photo(store: SurveyStore, digest: str, heads: Sequence[TaughtHead]) 
 
 
 def relabel_survey(
-    inventory: Inventory, heads: Sequence[TaughtHead], show_progress: bool
+    inventory: Inventory, heads: Sequence[TaughtHead | TaughtMaps], show_progress: bool
 ) -> Changes:
     """Make `heads` all that a survey has been taught, and apply them to what its runs found.
 
@@ -33,7 +36,7 @@ def relabel_survey(
     Returns how the findings now differ from the runs' or, with no heads, from the taught ones.
     """
     store, changes = inventory.store, Changes()
-    digests, lesson = list(store.digests("photos")), (store.note("lesson") or 1) + 1
+    digests, lesson = store.digests(), (store.note("lesson") or 1) + 1
     is_revised = bool(heads) or AdviceTable(store).is_in_use()
     has_maps = inventory.is_taught("damage") or any(head.task == "damage" for head in heads)
     batches = [digests[start : start + _BATCH] for start in range(0, len(digests), _BATCH)]
@@ -47,7 +50,7 @@ def relabel_survey(
     with store.transaction():
         store.forget_teaching()
         for head in heads:
-            store.save_record("lessons", head.task, head.model.to_record())
+            store.save_record("lessons", head.task, head.record)
         store.show_lesson(lesson if is_revised else 0)
         store.save_note("lesson", lesson)
     store.drop_old_lessons()
@@ -59,7 +62,9 @@ def relabel_survey(
     return changes
 
 
-def _relabelled(store: SurveyStore, digest: str, heads: Sequence[TaughtHead]) -> Findings:
+def _relabelled(
+    store: SurveyStore, digest: str, heads: Sequence[TaughtHead | TaughtMaps]
+) -> Findings:
     findings = untaught = store.findings_of(digest, untaught=True)
     for head in heads:
         findings = head.apply(findings, store, digest)

@@ -79,8 +79,7 @@ def teach_survey(
         output: Where the model goes. By default it replaces the survey's `models/TASK`.
         tasks: "motif", "damage" or both. One with no verdicts is left untaught.
         save_models: Also write each as a model folder.
-        photos: Their folder, if it has moved. They are needed only for drawn boxes, and for
-            damage in a survey that has had no damage model.
+        photos: Their folder, if it has moved. They are needed only for drawn boxes.
         target_error: The share of accepted labels that may be wrong on the average building.
         weights: Local weights, as for `EncoderLoader`.
         device: Where the encoders run.
@@ -107,7 +106,8 @@ def teach_survey(
         unlearnt = store.taught_tasks().intersection(tasks) - by_task.keys()
         if not (by_task or unlearnt):
             raise SurveyError(
-                f"{survey} has no verdicts to learn from; see 'heritage-survey review'"
+                f"{survey} has no verdicts to learn from; check ornament or paint damage in "
+                "'heritage-survey review'"
             )
         context = TeachingContext(inventory, loader, photos, target_error, show_progress)
         if output is not None:
@@ -171,7 +171,8 @@ def _verdicts_by_task(inventory: Inventory, tasks: Collection[str]) -> dict[str,
         by_task["motif"] = []  # An adviser's answers are enough to learn from.
     for entry in inventory.verdicts():
         for task in tasks:
-            if entry.layer in TASKS[task] and not entry.is_disputed:
+            is_example = entry.teaches_damage if task == "damage" else not entry.is_disputed
+            if entry.layer in TASKS[task] and is_example:
                 by_task[task].append(Entry(**vars(replace(entry.sighting(), packed_mask=None))))
     return by_task
 

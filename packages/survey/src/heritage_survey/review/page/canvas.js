@@ -1,4 +1,4 @@
-// A photo that zooms and pans, with boxes that can be drawn, moved and resized. Konva draws it.
+// A photo that zooms and pans, with boxes that can be drawn, moved and resized, or with strokes. Konva draws it.
 const node = byId("stage");
 const stage = new Konva.Stage({ container: node, width: 1, height: 1 });
 const [below, above] = [new Konva.Layer({ listening: false }), new Konva.Layer()];
@@ -9,13 +9,19 @@ const [draft, outline] = [new Konva.Rect({ ...pen, dash: [6, 4] }), new Konva.Pa
 const handles = new Konva.Transformer({
   rotateEnabled: false, keepRatio: false, flipEnabled: false, ignoreStroke: true, anchorSize: 9, borderStroke: "#ffd400", borderStrokeWidth: 2,
 });
-stage.add(below.add(picture), above.add(boxes, tags, outline, draft, handles));
+const [map, strokes] = [new Konva.Image(), new Konva.Group()];
+const ROUND = { lineCap: "round", lineJoin: "round", listening: false };
+const [wet, tip] = [new Konva.Line(ROUND), new Konva.Circle({ ...pen, stroke: "white", strokeWidth: 1, visible: false })];
+const cursor = new Konva.Layer({ listening: false });
+stage.add(below.add(picture, map), above.add(strokes, boxes, tags, outline, draft, handles), cursor.add(wet, tip));
 Konva.dragButtons = [0];
 Konva.dragDistance = 4;
 
 let [photo, isSharp, isPanning, press, isWhole] = [null, false, false, null, true];
-// The photo view fills these in.
-export const on = { drawn() {}, clicked() {}, moved() {}, blurred() {} };
+// While there is a `tool`, a drag paints. Its `size` is in pixels of the screen, and with no `colour` it erases.
+let tool = null;
+// The photo view and the paint view fill these in.
+export const on = { drawn() {}, clicked() {}, moved() {}, blurred() {}, painted() {}, erased() {} };
 
 const rectOf = ([x1, y1, x2, y2]) => ({ x: x1, y: y1, width: x2 - x1, height: y2 - y1 });
 const inside = (box) => box.map((edge, n) => Math.round(Math.min(Math.max(edge, 0), n % 2 ? photo.height : photo.width)));
@@ -70,7 +76,7 @@ export function zoom(factor, at = { x: stage.width() / 2, y: stage.height() / 2 
 export function showPhoto(own, box = null) {
   if (own !== photo) {
     [photo, isSharp] = [own, false];
-    picture.setAttrs({ image: null, width: photo.width, height: photo.height });
+    for (const image of [picture, map]) image.setAttrs({ image: null, width: photo.width, height: photo.height });
     load("photo.jpg");
   }
   fit(box);
@@ -103,39 +109,81 @@ export function showThings(things, chosen) {
 
 export const showOutline = (path) => outline.data(path ?? "");
 
+export const showMap = (canvas) => map.image(canvas ?? null);
+
+export function brush(chosen) {
+  tool = chosen;
+  if (!tool) tip.visible(false);
+}
+
+// Each stroke has a `colour`, and either the path of its `area`, or its `points` and `width`.
+export function showStrokes(list) {
+  strokes.destroyChildren();
+  for (const stroke of list) {
+    const { colour, area, points, width } = stroke;
+    // The shadow tells a stroke from the map of its own colour.
+    const look = { painted: stroke, shadowColor: "black", shadowBlur: 3 / stage.scaleX() };
+    if (area) strokes.add(new Konva.Path({ ...look, data: area, fill: colour }));
+    else strokes.add(new Konva.Line({ ...ROUND, points: points.flat(), stroke: colour, strokeWidth: width, opacity: 0.6 }));
+  }
+}
+
+// Takes the brush or the eraser to where the pointer is.
+function moveTool() {
+  const [{ x, y }, width] = [stage.getRelativePointerPosition(), Math.min(tool.size / stage.scaleX(), Math.max(photo.width, photo.height))];
+  tip.setAttrs({ x, y, radius: width / 2, visible: Boolean(tool.colour) });
+  if (!press?.points) return;
+  if (tool.colour) {
+    // A stroke that strays far from the photo is held just outside it.
+    press.points.push([x, y].map((value, n) => Math.min(Math.max(value, -width), (n ? photo.height : photo.width) + width)));
+    wet.setAttrs({ points: [...press.points[0], ...press.points.flat()], stroke: tool.colour, strokeWidth: width });
+  } else {
+    const touched = stage.getIntersection(stage.getPointerPosition());
+    if (touched?.getAttr("painted")) press.erased.add(touched.opacity(0.3).getAttr("painted"));
+  }
+}
+
 function dragged() {
   const end = stage.getRelativePointerPosition();
   const [xs, ys] = ["x", "y"].map((axis) => [press.point[axis], end[axis]].sort((a, b) => a - b));
   return inside([xs[0], ys[0], xs[1], ys[1]]);
 }
 
-// A drag draws a box. With Space held, or another button, it pans.
+// A drag draws a box, or paints. With Space held, or another button, it pans.
 node.addEventListener("pointerdown", (event) => {
   if (!photo) return;
   node.focus({ preventScroll: true });
   stage.setPointersPositions(event);
   const target = stage.getIntersection(stage.getPointerPosition());
-  const pans = isPanning || event.button > 0 || event.pointerType === "touch";
+  const pans = isPanning || event.button > 0 || (event.pointerType === "touch" && !tool);
   if (!pans && target?.getParent() === handles) return;
   press = { point: stage.getRelativePointerPosition(), x: event.clientX, y: event.clientY, from: stage.position(), pans, onBox: Boolean(target) };
   if (pans) target?.draggable(false);
+  else if (tool) Object.assign(press, { points: [], erased: new Set() });
+  if (tool) moveTool();
 }, { capture: true });
 addEventListener("pointermove", (event) => {
-  if (!press) return;
+  if (!press && !(tool && node.contains(event.target))) return;
   stage.setPointersPositions(event);
+  if (tool) moveTool();
+  if (!press) return;
   const [across, down] = [event.clientX - press.x, event.clientY - press.y];
   press.hasMoved ||= Math.hypot(across, down) > 4;
   if (press.pans) look(stage.scaleX(), press.from.x + across, press.from.y + down);
-  else if (press.hasMoved && !press.onBox) draft.setAttrs({ ...rectOf(dragged()), visible: true });
+  else if (press.hasMoved && !press.onBox && !tool) draft.setAttrs({ ...rectOf(dragged()), visible: true });
 });
 addEventListener("pointerup", (event) => {
   if (!press) return;
   stage.setPointersPositions(event);
-  const [box, { hasMoved, pans, point, onBox }] = [dragged(), press];
+  const [box, { hasMoved, pans, point, onBox, points, erased }] = [dragged(), press];
   press = null;
   draft.visible(false);
   for (const own of handles.nodes()) own.draggable(true);
-  if (!hasMoved && !event.button) on.clicked(point.x, point.y, event.shiftKey);
+  wet.points([]);
+  if (tool) {
+    if (points?.length) on.painted(points, wet.strokeWidth());
+    else if (erased) on.erased([...erased]);
+  } else if (!hasMoved && !event.button) on.clicked(point.x, point.y, event.shiftKey);
   else if (!pans && !onBox && box[2] > box[0] && box[3] > box[1]) on.drawn(box);
 });
 node.addEventListener("contextmenu", (event) => event.preventDefault());

@@ -1,4 +1,4 @@
-// Lists of single cards: what waits, what is checked, tiles, pairs and the results of a search.
+// Lists of single cards: what waits, what is checked, pairs and the results of a search.
 import { grid, moveTo, redraw, show, targets } from "./grid.js";
 import { save } from "./history.js";
 import { ask, hasVerdict, inTurn, say, tell } from "./shared.js";
@@ -9,12 +9,11 @@ const SOURCES = {
   checked: (filters, skip) => ask("checked", { skip, ...filters }),
   disputed: (_, skip) => ask("disputed", { skip }),
   changed: (_, skip) => ask("changed", { skip }),
-  tiles: ({ photo }) => (photo ? ask("tiles", { key: photo }) : []),
   twins: (_, skip) => ask("twins", { skip, merged: false }),
   merged: (_, skip) => ask("twins", { skip, merged: true }),
   search: ({ query }, skip) => (query ? ask("search", { ...query, skip }) : []),
 };
-const LOOKS = { tiles: "tiles", twins: "pairs", merged: "pairs" };
+const LOOKS = { twins: "pairs", merged: "pairs" };
 // `skips` has, for each page so far, how many items before it are still in the list.
 let list = null;
 const isDone = (item) => item.isSaving || item.linked || (!item.twin && hasVerdict(item) && !item.is_disputed);

@@ -35,7 +35,7 @@ function card(item, number) {
     moveTo(number);
   };
   const onpointermove = () => grid.look === "stack" && showContext(item);
-  const blank = item.status === "dismissed" ? say("dismissed") : item.layer === "tile" ? "" : say("unlabelled");
+  const blank = item.status === "dismissed" ? say("dismissed") : say("unlabelled");
   return make("div", { class: `card ${status} ${item.isOther ? "other" : ""} ${item.is_disputed ? "disputed" : ""}`, role: "option", "data-odd": say("odd"), onclick, onpointermove }, [
     make("div", {}, [item, item.twin].filter(Boolean).map(crop)),
     make("strong", {}, item.label ? nameOf(item.label) : blank),
@@ -60,7 +60,6 @@ export function show(items, look = "", question = "", empty = say("nothing")) {
   node.className = look;
   node.replaceChildren(...(items.length ? items.map(card) : [make("p", {}, empty)]));
   if (look === "stack") fitStack();
-  else node.style.setProperty("--columns", new Set(items.map((item) => item.box[0])).size);
   moveTo(0);
 }
 

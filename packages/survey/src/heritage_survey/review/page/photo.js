@@ -201,12 +201,20 @@ export const photoActions = {
   },
 };
 
-export function onPhotoKey({ key, shiftKey }) {
-  const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[key];
-  if (move && shiftKey) pan(120 * move[0], 120 * move[1]);
-  else if (move) stepTo(move[0] + move[1], view.chosen?.items.length ? undefined : lastPlace(move[0] + move[1]));
+const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+// The keys that pan and zoom.
+export function onViewKey({ key }) {
+  if (MOVES[key]) pan(120 * MOVES[key][0], 120 * MOVES[key][1]);
   else if ("+=-".includes(key)) zoom(key === "-" ? 1 / 1.4 : 1.4);
-  else if (key === "Escape") choose(null);
   else return key === " ";
+  return true;
+}
+
+export function onPhotoKey(event) {
+  const step = !event.shiftKey && MOVES[event.key]?.find(Boolean);
+  if (step) stepTo(step, view.chosen?.items.length ? undefined : lastPlace(step));
+  else if (event.key === "Escape") choose(null);
+  else return onViewKey(event);
   return true;
 }

@@ -2,6 +2,7 @@
 import { cardActions, closeCards, openCards, refreshCards } from "./cards.js";
 import { grid, onKey, show } from "./grid.js";
 import { retrace } from "./history.js";
+import { closePaint, onPaintKey, openPaint, paintActions } from "./paint.js";
 import { chosenThing, closePhoto, onPhotoKey, openPhoto, photoActions } from "./photo.js";
 import { ask, busyWith, inTurn, noteLabel, readSurvey, say, survey, tell } from "./shared.js";
 import { closeStacks, openStacks, restack, stackActions } from "./stacks.js";
@@ -15,18 +16,19 @@ const VIEWS = {
   stacks: { ...STACK, filters: ["label", "status", "place"] },
   unnamed: { ...STACK, filters: ["place"], actions: ["relabel", "dismiss", "open", ...PAGING], help: "helpUnnamed" },
   photo: { own: photoActions, filters: ["photo"], actions: [...Object.keys(photoActions), "similar", ...PAGING], help: "helpPhoto" },
+  paint: { own: paintActions, filters: ["photo"], actions: [...Object.keys(paintActions), ...PAGING], help: "helpPaint" },
   waiting: { filters: ["order", "label", "status", "place"], actions: [...CARDS, ...PAGING] },
   checked: { filters: ["label", "place"], actions: [...CARDS, ...PAGING] },
   disputed: { actions: [...JUDGING, "open", "all", ...PAGING], help: "helpDisputed" },
   changed: { actions: [...CARDS, ...PAGING] },
-  tiles: { filters: ["photo"], actions: ["relabel", "dismiss", "all", ...PAGING] },
   twins: { actions: ["merge", "split", "all", ...PAGING] },
   merged: { actions: ["split", "all", ...PAGING] },
   search: { actions: [...CARDS, ...PAGING] },
 };
 let [view, query] = ["stacks", null];
 const isTyping = () => document.activeElement.matches("input:not([type=checkbox]), select") || byId("picker").open;
-const focusWork = () => byId(view === "photo" ? "stage" : "grid").focus({ preventScroll: true });
+const hasStage = () => view === "photo" || view === "paint";
+const focusWork = () => byId(hasStage() ? "stage" : "grid").focus({ preventScroll: true });
 
 // `start` is a box to show in a photo, or a stack to begin with.
 function open(name, start = null, isNew = name !== view) {
@@ -39,17 +41,19 @@ function open(name, start = null, isNew = name !== view) {
   for (const tab of document.querySelectorAll("nav button")) tab.ariaPressed = tab.dataset.view === view;
   for (const filter of document.querySelectorAll("[data-filter]")) filter.hidden = !filters.includes(filter.dataset.filter);
   for (const button of document.querySelectorAll("[data-action]")) button.hidden = ![...actions, "undo", "redo"].includes(button.dataset.action);
-  for (const id of ["stage", "things"]) byId(id).hidden = view !== "photo";
-  for (const id of ["cards", "beside"]) byId(id).hidden = view === "photo";
+  const shown = { stage: hasStage(), things: view === "photo", brushes: view === "paint", cards: !hasStage(), beside: !hasStage() };
+  for (const [id, isShown] of Object.entries(shown)) byId(id).hidden = !isShown;
   document.body.dataset.shown = view;
   byId("help").textContent = say(help);
   if (!isTyping()) focusWork();
   [closeCards, closeStacks, closePhoto].forEach((close) => close());
+  closePaint(view === "paint");
   show([], "", "", say("loading"));
   // In turn, so that the list has every verdict that was given before it was asked for.
   return async () => {
     if (view !== name) return;
     if (name === "photo") await openPhoto(values.photo, start);
+    else if (name === "paint") await openPaint(values.photo);
     else if (VIEWS[name].own) await openStacks(name, name === "unnamed" ? { ...values, status: name } : values, start);
     else if (name === "search") busyWith(openCards(name, { query }));
     else await openCards(name, values);
@@ -120,7 +124,6 @@ addEventListener("lists", () => {
   fill("status", [all, ...["accepted", "suggested", "rejected"].map((status) => [status, say(status)])]);
   fill("place", [all, ...placesOf(photos.map(({ name }) => name)).map((place) => [place, place])]);
   fill("photo", photos.map(({ key, name, complete }) => [key, complete ? `✓ ${name}` : name]));
-  document.querySelector("[data-view=tiles]").hidden = !survey.hasTiles;
 });
 addEventListener("taught", restack);
 
@@ -148,7 +151,7 @@ document.addEventListener("keydown", (event) => {
     byId("query").focus();
   } else if (/^(\p{L}|Process)$/u.test(key)) {
     tell(say("notACommand"));
-  } else if ((key === " " && target.matches("button, a, input")) || !(view === "photo" ? onPhotoKey : onKey)(event)) {
+  } else if ((key === " " && target.matches("button, a, input")) || !({ photo: onPhotoKey, paint: onPaintKey }[view] ?? onKey)(event)) {
     return null;
   }
   return event.preventDefault();

@@ -35,15 +35,14 @@ let last = Promise.resolve();
 export const inTurn = (action) => { last = busyWith(last.then(action)); };
 addEventListener("beforeunload", (event) => document.body.dataset.unsaved > 0 && event.preventDefault());
 
-export const survey = { labels: [], used: new Set(), names: new Map(), photos: new Map(), hasTiles: false };
+export const survey = { labels: [], used: new Set(), names: new Map(), photos: new Map() };
 export const nameOf = (label) => survey.names.get(label) ?? (label === "non_motif" ? say(label) : label);
 export const hasVerdict = (item) => ["confirmed", "corrected", "dismissed"].includes(item.status);
 
 export async function readSurvey() {
-  const { labels, used, names, photos, hasTiles, hasDisagreements } = await ask("lists");
+  const { labels, used, names, photos, hasDisagreements } = await ask("lists");
   Object.assign(survey, {
     labels,
-    hasTiles,
     hasDisagreements,
     used: new Set(used),
     names: new Map([...Object.entries(names), ...labels.map((label) => [label.id, label.name])]),

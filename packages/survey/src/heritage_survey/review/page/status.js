@@ -1,5 +1,5 @@
 // The counts, and how learning stands. They are never waited for.
-import { ask, busyWith, nameOf, say } from "./shared.js";
+import { ask, busyWith, inTurn, nameOf, say, tell } from "./shared.js";
 
 let [rounds, timer, isCounting] = [null, 0, false];
 
@@ -19,13 +19,14 @@ function soon() {
   timer = setTimeout(count, 400);
 }
 
-function show({ isOn, isBusy, isTaught, isTakenBack, error, changes, rounds: now }) {
+function show({ isOn, isBusy, isTaught, isTakenBack, saved, error, changes, rounds: now }) {
   const totals = changes && Object.values(changes).map((own) => own.reduce((sum, [, n]) => sum + n, 0));
   const [added, relabelled, removed, accepted, withdrawn] = changes ? ["added", "relabelled", "removed", "accepted", "withdrawn"].map((key) => totals[Object.keys(changes).indexOf(key)]) : [];
   const node = byId("learning");
   node.dataset.busy = isBusy;
   node.textContent = isBusy ? say("learning") : error ? say("notLearnt", error) : changes ? say(isTakenBack ? "takenBack" : "learnt", added, removed, relabelled) : "";
   if (!isBusy && !error && (accepted || withdrawn)) node.textContent += say("statusChanges", accepted, withdrawn);
+  if (!isBusy && saved) node.textContent += say("savedModel", saved);
   node.title = Object.entries(changes ?? {}).filter(([, own]) => own.length)
     .map(([change, own]) => `${say(change)}: ${own.map(([label, n]) => `${nameOf(label)} ${n}`).join(", ")}`).join("\n");
   byId("learn").checked = isOn;
@@ -38,6 +39,8 @@ function show({ isOn, isBusy, isTaught, isTakenBack, error, changes, rounds: now
 const turn = (value) => busyWith(ask("learning", { turn: value }).then(show));
 byId("learn").addEventListener("change", ({ target }) => { turn(target.checked ? "on" : "off"); target.blur(); });
 byId("take-back").addEventListener("click", () => turn("back"));
+// In turn, so that it learns the strokes that are still being saved.
+addEventListener("spread", () => inTurn(() => turn("spread").then(() => tell(say("spreading")))));
 for (const name of ["verdicts", "taught", "focus"]) addEventListener(name, soon);
 
 export async function watch() {

@@ -8,7 +8,7 @@ import { ask, KINDS, nameOf, say, tell } from "./shared.js";
 export function withLabel(action, items, then) {
   if (!items.length) return;
   const own = items[0].kind;
-  const kinds = items[0].layer === "tile" ? ["damage"] : [own, ...KINDS.filter((kind) => kind !== own)];
+  const kinds = [own, ...KINDS.filter((kind) => kind !== own)];
   const unlabelled = action === "confirm" ? items.filter((item) => !item.label).length : 0;
   if (action === "relabel" || unlabelled === items.length) pickLabel(kinds, (label) => then("relabel", label));
   else if (unlabelled) tell(say("labelFirst"), true);

@@ -61,9 +61,6 @@ CREATE INDEX numbers_by_id ON numbers (id);
 -- Every region of a photo, whether or not it is a finding, as RegionSet packs them.
 CREATE TABLE IF NOT EXISTS region_sets (digest TEXT PRIMARY KEY, regions BLOB NOT NULL, vectors BLOB);
 
--- A photo's damage tiles with their vectors, as safetensors.
-CREATE TABLE IF NOT EXISTS tiles (digest TEXT PRIMARY KEY, arrays BLOB NOT NULL);
-
 -- What 'teach' learnt for a task: JSON, and a head as safetensors.
 CREATE TABLE IF NOT EXISTS lessons (task TEXT PRIMARY KEY, about TEXT NOT NULL, arrays BLOB NOT NULL);
 
