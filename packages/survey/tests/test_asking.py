@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from heritage_survey import (
     Inventory,
     ask_survey,
     export_survey,
+    merge_surveys,
     run_survey,
     teach_survey,
     undo_teaching,
@@ -250,3 +252,14 @@ def test_undo_leaves_the_teaching_that_there_was_before(ask, surveyed, capsys, i
     assert main(["ask", str(surveyed), "--undo"]) == 0
     assert capsys.readouterr().out.count("Of the findings that nobody has checked") == 1
     assert state() == before
+
+
+def test_a_merge_brings_the_answers_that_another_copy_got(ask, surveyed, tmp_path, chat_mock):
+    office = shutil.copytree(surveyed, tmp_path / "office")
+    assert ask() == 0
+    for _ in range(2):
+        merge_surveys(office, surveyed)
+        assert kept(office) == kept(surveyed) == [("bat", "suggested")]
+    assert main(["ask", str(office), "--undo"]) == 0
+    merge_surveys(office, surveyed)
+    assert kept(office) == [("lotus", "suggested")]

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from heritage_core import FunctionProposer, ModelCard, load_dataset
 from heritage_core.files import locked
@@ -25,7 +26,9 @@ from heritage_survey import (
 )
 from heritage_survey.cli import main
 from heritage_survey.exports.records import Selection
+from heritage_survey.inventory.notices import notices_of
 from heritage_survey.review.items import item_of
+from heritage_survey.review.same_object import propose_twins
 
 FIRST, DOOR, SECOND = "east/house 1/a.png", "east/house 1/door/b.png", "east/house 2/a.png"
 WALLS = "西/house 2/a.png"
@@ -414,3 +417,51 @@ def test_remembered_levels_are_not_applied_at_another_depth(
 def test_a_photo_may_move_to_another_house_under_remembered_levels(surveyed, photos, make_pipeline):
     (photos / DOOR).rename(photos / "east/house 2/b.png")
     assert run_survey(photos, surveyed, make_pipeline()).photos == 5
+
+
+def lotuses(inventory):
+    return tuple(inventory.entries(name)[0] for name in (FIRST, DOOR))
+
+
+@pytest.mark.parametrize("action", ["merge", "split"])
+def test_a_note_on_a_merge_or_a_split_is_shown(surveyed, action):
+    with Inventory(surveyed, checker="Li") as inventory:
+        getattr(inventory, action)([lotuses(inventory)], note="see the chipped petal")
+        assert "see the chipped petal" in str(item_of(lotuses(inventory)[1])["verdicts"])
+    assert sum("see the chipped petal" in row["note"] for row in rows(surveyed)) == 2
+    assert "see the chipped petal" in (surveyed / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_note_on_a_completion_that_confirms_nothing_is_shown(surveyed, page):
+    with Inventory(surveyed, checker="Li") as inventory:
+        inventory.mark_complete(FIRST, confirming=[], note="the rest is modern")
+    page.goto(f"{(surveyed / 'report.html').as_uri()}#view=photos")
+    page.click("button.photo")
+    assert "the rest is modern" in page.inner_text("#viewer-name")
+
+
+def test_a_merge_and_a_split_that_were_made_apart_are_a_dispute(inventory, laptop):
+    inventory.merge([lotuses(inventory)])
+    laptop.split([lotuses(laptop)])
+    merge_surveys(inventory.folder, laptop.folder)
+    assert "another kept apart: 1" in " ".join(notices_of(inventory))
+    pair = next(propose_twins(inventory))
+    assert {entry.id for entry in pair} == {entry.id for entry in lotuses(inventory)}
+    inventory.merge([pair])
+    merge_surveys(laptop.folder, inventory.folder)
+    assert notices_of(inventory) == notices_of(laptop) == []
+
+
+def test_a_deleted_photo_keeps_its_verdicts_and_leaves_no_picture(surveyed, photos, make_pipeline):
+    Image.new("RGB", (80, 60), (0, 0, 190)).save(photos / "east/house 2/b.png")
+    with Inventory(surveyed) as inventory:
+        inventory.confirm(inventory.entries(SECOND)[:1])
+        folder = surveyed / "pictures" / inventory.photo(SECOND).digest[:16]
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    moved = (photos / SECOND).rename(photos.parent / "a.png")
+    run_survey(photos, surveyed, make_pipeline())
+    assert [Image.open(path).getextrema() for path in folder.iterdir()] == [((200, 200),) * 3] * 2
+    assert [row["image"] for row in rows(surveyed) if row["source"] == "person"] == [SECOND]
+    moved.rename(photos / SECOND)
+    run_survey(photos, surveyed, make_pipeline())
+    assert (folder / "photo.jpg").read_bytes() == before["photo.jpg"]

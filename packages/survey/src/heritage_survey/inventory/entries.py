@@ -13,6 +13,7 @@ from heritage_survey.store.events import (
     Erasure,
     Event,
     Layer,
+    Link,
     Pin,
     Sighting,
     Verdict,
@@ -38,6 +39,7 @@ class Entry(Sighting):
         verdict: The one in force, with its `checker`, `time` and `note`.
         verdicts: All that it has had and that are not undone, oldest first.
         members: All kept entries of its object, if there are several. The first speaks for it.
+        links: The merges and splits of its object that have a note.
         is_match: Whether a search gave it. A label of another kind is then added beside its own.
     """
 
@@ -46,6 +48,7 @@ class Entry(Sighting):
     verdict: Verdict | None = field(default=None, repr=False)
     verdicts: Sequence[Verdict] = field(default=(), repr=False)
     members: Sequence["Entry"] = field(default=(), repr=False, compare=False)
+    links: Sequence[Link] = field(default=(), repr=False, compare=False)
     is_match: bool = field(default=False, repr=False, compare=False)
 
     @property
@@ -65,10 +68,15 @@ class Entry(Sighting):
 
     @property
     def shown_verdicts(self) -> list[Verdict]:
-        """The verdicts on its object that stand or have a note, oldest first."""
+        """The verdicts on its object that stand or have a note, oldest first.
+
+        After them comes each note on a merge or a split, as a pin of the entry.
+        """
         verdicts = sorted(self.object_verdicts, key=lambda verdict: verdict.order)
         in_force = {verdict.id for verdict in standing(verdicts)}
-        return [verdict for verdict in verdicts if verdict.note or verdict.id in in_force]
+        return [verdict for verdict in verdicts if verdict.note or verdict.id in in_force] + [
+            Pin(self.sighting(), checker=x.checker, time=x.time, note=x.note) for x in self.links
+        ]
 
     def remarks(self, word: Callable[[Verdict, str], str]) -> list[str]:
         """Return the distinct lines that the function `word` makes of `shown_verdicts`.

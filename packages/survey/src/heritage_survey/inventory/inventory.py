@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Self
 
 from heritage_core import Box, Kind, Label, Reason, Region, SettingsError, box_iou
@@ -224,11 +225,11 @@ class Inventory(InventoryReader):
         for first, second in pairs:
             if not any((second.digest, home) in homes for x, home in homes if x == first.digest):
                 raise RefusalError("twoBuildings")
-        self.record((event for pair in pairs for event in link_events(*pair, True)), note)
+        self._link(pairs, True, note)
 
     def split(self, pairs: Iterable[tuple[Entry, Entry]], *, note: str = "") -> None:
         """Say that each of `pairs` shows two objects, with a `note`. A merged second leaves."""
-        self.record((event for pair in pairs for event in link_events(*pair, False)), note)
+        self._link(pairs, False, note)
 
     def undo(self) -> bool:
         """Take back this checker's last action, whenever it was made. False if there is none."""
@@ -252,6 +253,11 @@ class Inventory(InventoryReader):
         with self.store.transaction():
             self.last_action = self.store.ledger.append(list(events), checker, note.strip())
         self._is_changed = True
+
+    def _link(self, pairs: Iterable[tuple[Entry, Entry]], is_same: bool, note: str) -> None:
+        earlier = self.relations.links_between
+        events = (link_events(*pair, is_same, earlier(*pair)) for pair in pairs)
+        self.record(chain.from_iterable(events), note)
 
     def _verdict(self, entry: Entry, label: Label | None, correct: bool = False) -> Verdict:
         """The event that gives an entry a `label`, or that dismisses it if there is none."""

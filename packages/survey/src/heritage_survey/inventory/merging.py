@@ -2,9 +2,14 @@
 
 import os
 
+from heritage_core.files import locked
+from heritage_survey.inventory.inventory import Inventory
 from heritage_survey.report.report import write_report
+from heritage_survey.store.advice import AdviceTable
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.store import SurveyStore
+from heritage_survey.teaching.relabelling import relabel_survey
+from heritage_survey.teaching.taught_heads import load_taught_heads
 
 
 def merge_surveys(survey: str | os.PathLike[str], other: str | os.PathLike[str]) -> int:
@@ -12,6 +17,7 @@ def merge_surveys(survey: str | os.PathLike[str], other: str | os.PathLike[str])
 
     The other copy is only read. Merging in either order, and any number of times, gives the same
     ledger. Verdicts that differ are all kept, and `Entry.is_disputed` marks their objects.
+    An adviser's answers come too.
 
     Examples:
         >>> import shutil
@@ -30,5 +36,10 @@ def merge_surveys(survey: str | os.PathLike[str], other: str | os.PathLike[str])
             store.ledger.merge(theirs.ledger)
             store.add_vocabulary(theirs.labels(), theirs.terms("family").values(), is_own=True)
             added = store.ledger.length() - before
+        advice = AdviceTable(store)
+        if AdviceTable(theirs).models():
+            with locked(store.folder):  # Answers change the findings, as a run does.
+                if advice.merge(AdviceTable(theirs)) and advice.is_in_use():
+                    relabel_survey(Inventory(store), load_taught_heads(store), False)
     write_report(survey)
     return added

@@ -50,6 +50,8 @@ def notices_of(
         disputed = inventory.counts(names.keys() & inventory.touched())["disputed"]
     if disputed:
         notices.append(say["disputed"].format(disputed))
+    if pairs := sum(link.first[0] in names for link in inventory.relations.disputes()):
+        notices.append(say["disputedPairs"].format(pairs))
     return notices
 
 

@@ -164,6 +164,9 @@ class InventoryReader:
         self._refresh()
         entries = [self._as_object(entry) for entry in self._built(digest)]
         for number, entry in enumerate(entries):
+            if noted := self._relations.noted:
+                links = {x.id: x for y in entry.members or [entry] for x in noted.get(y.id, ())}
+                entry.links = list(links.values())
             if entry.members and entry.object not in self._merged_hosts:
                 self._merged_hosts[entry.object] = self._best_host(entry.members)
             host = self._merged_hosts[entry.object] if entry.members else self._best_host([entry])
@@ -192,6 +195,12 @@ class InventoryReader:
         """Whether a person has marked the picture with this `digest` complete."""
         self._refresh()
         return is_complete(self._events(digest, "completion"), self.store.queries.frame_of(digest))
+
+    def completion_remark(self, digest: str) -> str:
+        """Return who last completed or opened a picture, when and why, if they left a note."""
+        self._refresh()
+        marks = self._events(digest, "completion")
+        return marks[-1].remark if marks and marks[-1].note else ""
 
     def complete(self) -> set[str]:
         """Return the digests of the pictures that are marked complete."""

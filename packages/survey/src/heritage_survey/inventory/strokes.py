@@ -15,8 +15,9 @@ _GRID_SIDE = 1600
 
 def stroke_mask(photo: SurveyPhoto, points: Iterable[Sequence[float]], width: float) -> Mask:
     """Return what a round brush of `width` covers along the (x, y) `points` of a `photo`."""
-    side, path = max(photo.width, photo.height), np.array(list(points), float)
-    if not (path.shape[1:] == (2,) and 0 < width <= side and (abs(path) <= 2 * side).all()):
+    side, points = max(photo.width, photo.height), list(points)
+    path = np.array(points if {len(point) for point in points} == {2} else [], float)
+    if not (path.size and 0 < width <= side and (abs(path) <= 2 * side).all()):
         raise RefusalError("badStroke", photo.name)
     scale = min(_GRID_SIDE / side, 1)
     canvas = Image.new("1", [max(round(x * scale), 1) for x in (photo.width, photo.height)])

@@ -168,6 +168,8 @@ class _Rows:
                 outlines[key] = entry_path(e, photo.frame)
         place = {"name": photo.name, "building": photo.building, "key": picture_key(photo.digest)}
         size = {"width": photo.width, "height": photo.height, "flaws": photo.flaws}
+        if remark := self.inventory.completion_remark(photo.digest):
+            place["remark"] = remark
         return place | size | {"findings": findings, "areas": areas, "outlines": outlines}
 
     def _remarks_row(self, entry: Entry, advice: PictureRemarks) -> int:

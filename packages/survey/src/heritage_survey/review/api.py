@@ -126,6 +126,7 @@ class ReviewApi(SurveyView):
         return {
             "items": [*map(item_of, entries)],
             "complete": self.inventory.is_complete(photo.digest),
+            "remark": self.inventory.completion_remark(photo.digest),
         }
 
     def painted(self, key: str) -> Json:

@@ -12,7 +12,7 @@ from heritage_encoders import Vectors
 from heritage_survey.inventory.entries import KEPT, Entry
 from heritage_survey.inventory.inventory import Inventory
 from heritage_survey.inventory.region_index import RegionIndex
-from heritage_survey.store.events import Layer
+from heritage_survey.store.events import End, Layer
 from heritage_survey.store.matching import MATCH
 
 LEAST_SIMILARITY = 0.9
@@ -24,9 +24,14 @@ def propose_twins(inventory: Inventory) -> Iterator[tuple[Entry, Entry]]:
     """Yield the pairs in an `inventory` that may be one object, and that nobody has ruled on.
 
     They have one label and are each other's closest. A row of like windows cannot be told apart
-    by looks, so only a person merges.
+    by looks, so only a person merges. First come the pairs on which checkers have ruled both ways.
     """
     index, relations = RegionIndex(inventory.store), inventory.relations
+
+    for link in relations.disputes():
+        pair = [*_entry_at(inventory, link.first), *_entry_at(inventory, link.second)]
+        if len(pair) == 2:
+            yield pair[0], pair[1]
 
     def key(*ids: int) -> frozenset[int]:
         return frozenset(min((x for _, x in relations.groups.get(n, ())), default=n) for n in ids)
@@ -52,16 +57,18 @@ def merged_pairs(inventory: Inventory) -> Iterator[tuple[Entry, Entry]]:
     for ends in dict.fromkeys(
         (link.first, link.second) for link in reversed(relations.links) if link.is_same
     ):
-        digests = relations.versions(ends[0][0]).keys() & inventory.by_digest.keys()
-        entries = (
-            e for digest in digests for e in inventory.entries_of(digest) if ends[0][1] in e.ids
-        )
-        for first in islice(entries, 1):
+        for first in _entry_at(inventory, ends[0]):
             for second in [e for e in first.members if ends[1][1] in e.ids][:1]:
                 yield (
                     first,
                     replace(second, label=first.label, kind=first.kind, family=first.family),
                 )
+
+
+def _entry_at(inventory: Inventory, end: End) -> Iterator[Entry]:
+    """Yield the entry at one `end` of a link, if any photo still shows it."""
+    digests = inventory.relations.versions(end[0]).keys() & inventory.by_digest.keys()
+    return islice((e for x in digests for e in inventory.entries_of(x) if end[1] in e.ids), 1)
 
 
 def _kept(inventory: Inventory, index: RegionIndex, digest: str) -> tuple[list[Entry], Vectors]:

@@ -67,6 +67,20 @@ class AdviceTable:
         """Replace the `agreements`."""
         self.store.save_note(_NOTE, msgspec.to_builtins(agreements))
 
+    def merge(self, other: "AdviceTable") -> int:
+        """Add the answers that only an `other` copy has, and return their number.
+
+        An adviser that this copy has not asked is trusted as far as it was there.
+        """
+        db, answered = self.store.db, "FROM advice WHERE answer NOTNULL"
+        known = {key for (key,) in db.run(f"SELECT id {answered}")}
+        rows = [row for row in other.store.db.run(f"SELECT * {answered}") if row[0] not in known]
+        asked = self.models()
+        db.insert("advice", rows, "REPLACE")
+        if new := {model: x for model, x in other.agreements().items() if model not in asked}:
+            self.save_agreements(new | self.agreements())
+        return len(rows)
+
     def is_in_use(self) -> bool:
         """Whether the survey uses any adviser's answers."""
         return any(agreement.is_trusted for agreement in self.agreements().values())

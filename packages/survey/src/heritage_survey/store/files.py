@@ -58,7 +58,8 @@ def settle(
     """Drop the files that were plainly deleted, and then the previews of what no file shows.
 
     A file is plainly deleted if its folder still holds `present` photos, and it is not the last to
-    show one of the `touched` pictures, on which people have worked.
+    show one of the `touched` pictures, on which people have worked. If it is, it keeps its records
+    and loses only its previews.
     """
     files, folders = store.files(unread=True), set(map(posixpath.dirname, present))
     at_risk = touched - {files[name].digest for name in present}
@@ -70,6 +71,9 @@ def settle(
                 store.db.run("DELETE FROM files WHERE name = ?", name)
         if forget_missing:
             store.db.run(f"REPLACE INTO stranded SELECT digest, '' FROM ({unused})")
+    elsewhere = {x.digest for name, x in files.items() if posixpath.dirname(name) not in folders}
+    for digest in at_risk & {file.digest for file in files.values()} - elsewhere:
+        pictures.blank_out(store.folder, digest, store.queries.frame_of(digest))
     for (digest,) in store.db.run(unused):
         pictures.remove(store.folder, digest)
 

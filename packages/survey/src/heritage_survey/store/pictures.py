@@ -120,6 +120,17 @@ def remove(survey: Path, digest: str) -> None:
             folder.rmdir()
 
 
+def blank_out(survey: Path, digest: str, frame: Box) -> None:
+    """Replace a deleted photo's pictures with grey ones, on which its records can be shown."""
+    if are_whole(survey, digest) and not (folder := folder_of(survey, digest)).is_symlink():
+        remove(survey, digest)
+        with OutputError.while_writing(folder):
+            folder.mkdir(exist_ok=True)
+            grey = np.full((round(frame.height), round(frame.width), 3), 200, np.uint8)
+            _save(grey, _PREVIEW, folder / "photo.jpg")
+            _save(grey, _SMALL_PREVIEW, folder / "small.jpg")
+
+
 def read_picture(survey: Path, digest: str, name: str) -> bytes:
     """One of a photo's files. A link that leads out of the survey is not followed."""
     path = folder_of(survey, digest) / name

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
-from heritage_core import Box, Kind, Label, Mask, Region
+from heritage_core import Kind, Label, Region
 from heritage_damage import DamageModel, Painter
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.events import Decision, Layer
-from heritage_survey.store.pictures import read_preview
+from heritage_survey.store.pictures import are_whole, read_preview
 from heritage_survey.teaching.context import TeachingContext, TeachingResult
 from heritage_survey.teaching.taught_maps import TaughtMaps, open_painter
 
@@ -28,6 +27,8 @@ def learn_maps(inventory: InventoryReader, painter: Painter) -> DamageModel | No
     """
     judged, by_photo = inventory.verdicts(Layer.DAMAGE, Layer.STROKE), defaultdict(list)
     examples = [entry for entry in judged if entry.teaches_damage]
+    # A deleted photo leaves no preview to learn from.
+    examples = [entry for entry in examples if are_whole(inventory.folder, entry.digest)]
     for entry in sorted(examples, key=lambda x: x.verdicts[-1].order):
         by_photo[entry.digest].append(entry)
     is_painted, photos = any(entry.is_stroke for entry in examples), []

@@ -1,12 +1,11 @@
 """Laying the maps that strokes have taught over those that a run made."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from heritage_core import Box, Finding, Findings, Kind, Label
+from heritage_core import Box, Finding, Findings, Kind
 from heritage_core.arrays import Record
 from heritage_encoders import EncoderLoader
 from heritage_survey.extras import require_extra

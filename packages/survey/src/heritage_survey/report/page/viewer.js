@@ -29,7 +29,7 @@ function openViewer(photo, chosen = null) {
       ]),
     ]));
   }
-  byId("viewer-name").textContent = [photo.name, flawText(photo)].filter(Boolean).join(" · ");
+  byId("viewer-name").textContent = [photo.name, flawText(photo), photo.remark].filter(Boolean).join(" · ");
   byId("viewer-list").replaceChildren(...rows.values());
   byId("viewer-photo").replaceChildren(outlinedPhoto(photo, findings, "photo.jpg", (path, finding) => {
     paths.set(finding, path);

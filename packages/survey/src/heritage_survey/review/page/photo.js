@@ -42,6 +42,7 @@ function draw() {
   byId("thing-list").querySelector(".current")?.scrollIntoView({ block: "nearest" });
   const waiting = things.filter(isWaiting).length;
   byId("photo-state").textContent = photo.complete ? say("isComplete", things.length) : say("photoState", things.length, waiting);
+  if (photo.remark) byId("photo-state").append(` · ${photo.remark}`);
   document.querySelector("[data-action=complete] span").textContent = say(photo.complete ? "reopen" : waiting ? "confirmAndComplete" : "complete", waiting);
 }
 
@@ -64,13 +65,13 @@ function group(items) {
 async function reload(box = null) {
   const { photo } = view;
   if (!photo) return;
-  const { items, complete } = await ask("in_photo", { key: photo.key });
+  const { items, complete, remark } = await ask("in_photo", { key: photo.key });
   // While more is waiting to be stored, its boxes must go on showing that.
   if (photo !== view.photo || (view.isLoaded && document.body.dataset.unsaved > 0)) return;
   const wanted = box ?? view.chosen?.box;
   const unlabelled = view.chosen?.items.length || view.chosen?.isSaving ? null : view.chosen;
   Object.assign(view, { things: group(items), isLoaded: true });
-  photo.complete = complete;
+  Object.assign(photo, { complete, remark });
   dispatchEvent(new Event("lists"));
   choose((wanted && view.things.find((thing) => isAt(thing.box, wanted))) ?? unlabelled);
 }
