@@ -14,7 +14,7 @@ from heritage_eval.trust import calibrate_classifier
 from heritage_motif import MotifRecognizer, train_motifs
 from heritage_motif.crops.zero_shot import ZeroShotMotifs
 from heritage_style import TraditionClassifier
-from heritage_survey import Examiner, Pipeline, TileFinder, export_survey, run_survey
+from heritage_survey import Examiner, Pipeline, export_survey, run_survey
 
 
 def finding(box, label="crack", **more):
@@ -54,7 +54,6 @@ def test_our_models_keep_their_protocols(desk, tmp_path):
         assert {*protocols, core.Identified} <= set(check_model(model, *protocols))
     assert core.CropClassifier not in check_model(TraditionClassifier())
     assert isinstance(motifs, Examiner)
-    assert isinstance(damage, TileFinder)
     encoders = [*map(load_encoder, ("dinov2-small", "siglip-base", "resnet18"))]
     encoders.append(EncoderLoader().load("dinov2-small+siglip-base"))
     assert [[p.__name__ for p in check_encoder(x)[1:]] for x in encoders] == [

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from heritage_core import Kind, Term
+from heritage_core import Kind
 from heritage_survey.inventory.areas import Area, mapped_areas
 from heritage_survey.inventory.grades import standing_grades
+from heritage_survey.inventory.names import Names, natural_order
 from heritage_survey.inventory.reader import InventoryReader
-from heritage_survey.report.options import words_in
 from heritage_survey.store.events import Grade, Layer
 
 LEAST_ASSESSED = 0.1
@@ -78,7 +78,7 @@ def rank_buildings(inventory: InventoryReader, place: str = "") -> list[Conditio
             names[inventory.options.building_of(name)].append(name)
     conditions = [
         _condition(inventory, building, names[building], grades.get(building, []))
-        for building in sorted(names)
+        for building in sorted(names, key=natural_order)
     ]
     conditions.sort(key=lambda x: (x.damaged is None, -(x.damaged or 0), -x.seen))
     ranks: dict[float, int] = {}
@@ -93,28 +93,24 @@ def condition_table(inventory: InventoryReader, place: str = "") -> ConditionTab
 
     The columns about people's work are left out if there is none.
     """
-    language, terms = inventory.options.language, inventory.store.terms("label")
-    words, conditions = words_in(language), rank_buildings(inventory, place)
-
-    def name(label: str) -> str:
-        return terms.get(label, Term(label)).name(language)
-
+    names, conditions = Names(inventory), rank_buildings(inventory, place)
+    words = names.words
     labels = sorted({label for x in conditions for label in x.shares})
     labels += sorted({label for x in conditions for label in x.sound})
     has_marks, has_grades = any(x.checked for x in conditions), any(x.grades for x in conditions)
     header = [words[key] for key in ("building", "rank", "photos", "assessed", "anyDamage")]
-    header += map(name, labels)
+    header += map(names.label, labels)
     header += [words["checkedShare"], words["seenShare"]] if has_marks else []
     rows = {}
     for x in conditions:
         shares = x.shares | x.sound
-        row = [x.building or words["topFolder"], x.rank or words["unranked"], x.photos, x.assessed]
+        row = [names.place(x.building), x.rank or words["unranked"], x.photos, x.assessed]
         row += [x.damaged, *(shares.get(label, 0.0) if x.rank else None for label in labels)]
         row += [x.checked, x.seen] if has_marks else []
         grades = (f"{words['grades'][given.grade]} ({given.remark})" for given in x.grades)
         rows[x.building] = [*row, " / ".join(grades)] if has_grades else row
     known = (label.id for label in inventory.store.labels() if label.kind is Kind.DAMAGE)
-    sought = ", ".join(name(label) for label in known if not inventory.is_sound(label))
+    sought = ", ".join(names.label(label) for label in known if not inventory.is_sound(label))
     return ConditionTable(
         [*header, words["grade"]] if has_grades else header,
         rows,
