@@ -22,7 +22,7 @@ plugins:
 nav:
   - index.md
   - Getting started: [install.md, tutorial.md, tutorial-register.md, tutorial-pipeline.md, glossary.md]
-  - Surveys: [survey.md, review.md, adviser.md, exports.md, scale.md]
+  - Surveys: [survey.md, review.md, condition.md, adviser.md, exports.md, scale.md]
   - Tasks: [proposals.md, motifs.md, training.md, damage.md, style.md, deployment.md]
   - Building blocks: [composing.md, core.md, datasets.md, encoders.md, evaluation.md]
   - Reference: [running.md, statuses.md, architecture.md, formats.md, papers.md, benchmarks.md, development.md, pictures/README.md]
