@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from heritage_core import Kind, Mask, Reason
+from heritage_core import Box, Kind, Mask, Reason
 from heritage_survey.inventory.entries import KEPT, Entry
 from heritage_survey.inventory.reader import InventoryReader, SurveyPhoto
 from heritage_survey.store.events import Decision
@@ -79,7 +79,7 @@ def _visible_shares(entries: list[Entry], photo: SurveyPhoto) -> list[float]:
     dismissed = [entry for entry in entries if entry.status == Decision.DISMISSED]
 
     def on_grid(entry: Entry) -> Mask:
-        return entry.outline.placed(photo.frame[2:], photo.frame._replace(x2=width, y2=height))
+        return entry.outline.placed((photo.width, photo.height), Box(0, 0, width, height))
 
     for entry in entries:
         mask = on_grid(entry)
@@ -89,5 +89,5 @@ def _visible_shares(entries: list[Entry], photo: SurveyPhoto) -> list[float]:
             if other.label == entry.label and not entry.verdict:
                 cells &= ~on_grid(other).window(x1, y1, x2, y2)
         is_free[y1:y2, x1:x2] &= ~cells
-        shares.append(np.count_nonzero(cells) / is_free.size)
+        shares.append(int(np.count_nonzero(cells)) / is_free.size)
     return shares

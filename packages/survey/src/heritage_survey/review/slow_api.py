@@ -214,7 +214,6 @@ class SlowApi(SurveyView):
         search: SurveySearch = self.memo["search"]
         return search
 
-
     @cached_property
     def _painter(self) -> "Painter":
         return open_painter(self._loader)

@@ -3,18 +3,19 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from heritage_core import ModelCard
+from heritage_core import Label, ModelCard
 from heritage_core.files import cache_key
-from heritage_encoders import EncoderLoader, JoinedEncoder
+from heritage_encoders import EncoderLoader
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.inventory.inventory import Inventory
 from heritage_survey.inventory.sources import Sources, photo_folders
 from heritage_survey.store.store import SurveyStore
 from heritage_survey.teaching.taught_heads import TaughtHead
+from heritage_survey.teaching.taught_maps import TaughtMaps
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,14 @@ class TeachingResult:
 
     Attributes:
         head: What relabels the survey.
+        labels: The classes that it gives.
         examples: How many examples it learnt from.
         summary: Lines for a person to read.
         save: Writes the head, with its encoder and a card, as a model in an empty folder.
     """
 
-    head: TaughtHead
+    head: TaughtHead | TaughtMaps
+    labels: tuple[Label, ...]
     examples: int
     summary: list[str]
     save: Callable[[ModelCard, Path], None]
@@ -36,14 +39,13 @@ class TeachingResult:
 
 @dataclass
 class TeachingContext:
-    """The survey and the options of teaching. Photos and encoders are opened only if needed."""
+    """The survey and the options of teaching. Photos are opened only if needed."""
 
     inventory: Inventory
     loader: EncoderLoader
     photos: str | os.PathLike[str] | None
     target_error: float
     show_progress: bool
-    _encoders: dict[str, JoinedEncoder] = field(default_factory=dict)
 
     @property
     def store(self) -> SurveyStore:
@@ -59,13 +61,6 @@ class TeachingContext:
         """Return the photos' folders, in which nothing may be written."""
         return photo_folders(self.store, self.photos)
 
-    def encoder(self, task: str) -> JoinedEncoder:
-        """The encoder that made a task's stored vectors."""
-        if task not in self._encoders:
-            parts = self.store.note(f"{task} vectors")["encoders"]
-            self._encoders[task] = self.loader.reopen(parts)
-        return self._encoders[task]
-
     def group(self, digest: str) -> str:
         """Return the group that a photo is held out with: its building, or else itself alone."""
         return self.inventory.by_digest[digest].building or digest
@@ -79,7 +74,7 @@ class TeachingContext:
 
     def card(self, taught: TeachingResult) -> ModelCard:
         """The card of the model that a result saves."""
-        labels, families = taught.head.model.head.labels, self.store.terms("family")
+        labels, families = taught.labels, self.store.terms("family")
         key = cache_key(self.store.ledger.verdict_ids())
         return ModelCard(
             task=taught.head.task,

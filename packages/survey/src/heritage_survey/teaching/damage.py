@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heritage_core import Kind, Label, Region
 from heritage_damage import DamageModel, Painter
-from heritage_survey.inventory.entries import Entry
+from heritage_survey.inventory.entries import KEPT, Entry
 from heritage_survey.inventory.reader import InventoryReader
 from heritage_survey.store.database import SurveyError
 from heritage_survey.store.events import Decision, Layer
@@ -34,11 +34,11 @@ def learn_maps(inventory: InventoryReader, painter: Painter) -> DamageModel | No
     is_painted, photos = any(entry.is_stroke for entry in examples), []
     for digest, entries in sorted(by_photo.items()):
         found = [] if is_painted else inventory.store.queries.finding_entries(digest, lesson=0)
-        preview, frame = read_preview(inventory.folder, digest), inventory.by_digest[digest].frame
+        preview, photo = read_preview(inventory.folder, digest), inventory.by_digest[digest]
         marks = [
             (
                 NOT_A_SURFACE.id if entry.status == Decision.DISMISSED else entry.label,
-                Region.from_mask(entry.outline.placed(frame[2:], preview.frame)),
+                Region.from_mask(entry.outline.placed((photo.width, photo.height), preview.frame)),
             )
             for entry in (*(x for x in found if x.is_area and x.kind == Kind.DAMAGE), *entries)
         ]
@@ -56,13 +56,14 @@ def teach_damage(context: TeachingContext, examples: Sequence[Entry]) -> Teachin
     if model is None:
         raise SurveyError("teaching damage needs strokes of two classes; paint a sound surface too")
     details, arrays = painter.to_record(model)
-    taught = sorted({(entry.was or "", entry.label) for entry in examples})
+    taught = sorted({(entry.was or "", entry.label) for entry in examples if entry.status in KEPT})
     summary = [f"Damage: learnt from {len(examples)} marks. Maps are never more than suggested."]
     if not model.undamaged:
         summary.append("No sound surface is painted, so all that is assessed is called damage.")
 
-    def save(card, folder):
+    def save(card: ModelCard, folder: Path) -> None:
+        model.card = replace(model.card, training=card.training, scores=card.scores)
         model.save(folder)
 
     head = TaughtMaps(({"model": details, "taught": taught}, arrays), model)
-    return TeachingResult(head, len(examples), summary, save)
+    return TeachingResult(head, model.labels, len(examples), summary, save)

@@ -53,7 +53,7 @@ def teach_motifs(context: TeachingContext, verdicts: Sequence[Entry]) -> Teachin
         summary.append(f"Those are a sample of the survey's {len(usable)} verdicts.")
     if advised:
         summary.append(f"It also learnt from {len(advised)} of an adviser's labels.")
-    return TeachingResult(TaughtHead(taught, index), len(judged), summary, save)
+    return TeachingResult(TaughtHead(taught, index), taught.head.labels, len(judged), summary, save)
 
 
 def _sample(verdicts: Sequence[Entry]) -> list[Entry]:

@@ -59,7 +59,7 @@ class TaughtMaps:
         def stays(finding: Finding) -> bool:
             if finding.reason or not (_is_damage_area(finding) and (mask := finding.region.mask)):
                 return True
-            mask = mask.placed(damage.frame[2:], grid)
+            mask = mask.placed(damage.frame.pixel_bounds()[2:], grid)
             x1, y1, x2, y2 = mask.box.clipped(grid.x2, grid.y2).pixel_bounds()
             cells = damage.cells[y1:y2, x1:x2][mask.window(x1, y1, x2, y2)]
             best = np.bincount(cells + 1, minlength=1).argmax() - 1
