@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from heritage_core import Kind, Label, Region
+from heritage_core import Kind, Label, ModelCard, Region
 from heritage_damage import DamageModel, Painter
 from heritage_survey.inventory.entries import KEPT, Entry
 from heritage_survey.inventory.reader import InventoryReader

@@ -96,7 +96,8 @@ async function reload() {
   Object.assign(view, { strokes, building });
   byId("grade-name").textContent = say("gradeOf", building || say("topFolder"));
   byId("grade").value = grades.length === 1 ? grades[0][0] : "";
-  byId("grade-remarks").replaceChildren(...grades.map(([grade, remark]) => make("small", {}, `${say("grades")[grade]}: ${remark}`)));
+  const nameOfGrade = (grade) => [...byId("grade").options].find((option) => option.value === grade).text;
+  byId("grade-remarks").replaceChildren(...grades.map(([grade, remark]) => make("small", {}, `${nameOfGrade(grade)}: ${remark}`)));
   draw();
 }
 
