@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from heritage_core import DatasetError, load_dataset
+from heritage_core import DatasetError, Kind, Label, Taxonomy, Term, load_dataset
 
 CLEAN = {"a.jpg": "crack", "sub/b.jpg": "None"}
 
@@ -132,3 +132,15 @@ def test_ambiguous_folders_are_refused(lay_out, names, cause):
 def test_places_with_one_name_stay_apart(lay_out):
     dataset = load_dataset(lay_out("e/1/a/x.jpg", "w/1/a/x.jpg"), levels="county/building/class")
     assert [sample.columns["building"] for sample in dataset] == ["e/1", "w/1"]
+
+
+def test_a_family_folder_in_any_language_keeps_the_taxonomys_names(lay_out):
+    animals = Term("animal", {"en": "Animals", "zh": "动物纹"})
+    taxonomy = Taxonomy(
+        id="t", families=(animals,), labels=(Label("bat", family="animal", kind=Kind.MOTIF),)
+    )
+    dataset = load_dataset(lay_out("动物纹/bat/a.png", "other/fret/b.png"))
+    assert dataset.class_labels(Kind.MOTIF, taxonomy)[1] == (
+        Term("动物纹", animals.names),
+        Term("other"),
+    )

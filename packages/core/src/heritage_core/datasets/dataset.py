@@ -125,7 +125,7 @@ class Dataset:
 
         A label takes its names and kind from the `taxonomy`, and `kind` is for classes that the
         taxonomy lacks. Its id is the dataset's spelling, and the dataset's family outranks the
-        taxonomy's.
+        taxonomy's. A family is likewise found by its id or by any of its names.
         """
         present = {name for sample in self for name in sample.labels}
         labels = []
@@ -134,6 +134,10 @@ class Dataset:
             family = self.families.get(name) or known.family
             background = known.background or is_background_name(name, family)
             labels.append(replace(known, id=name, family=family, background=background))
-        terms = {family.id: family for family in taxonomy.families} if taxonomy else {}
+        known_families = taxonomy.families if taxonomy else ()
+        terms = {column_key(name): x for x in known_families for name in x.names.values()}
+        terms |= {column_key(x.id): x for x in known_families}
         families = dict.fromkeys(label.family for label in labels if label.family)
-        return tuple(labels), tuple(terms.get(family, Term(family)) for family in families)
+        return tuple(labels), tuple(
+            replace(terms.get(column_key(name), Term(name)), id=name) for name in families
+        )

@@ -10,8 +10,8 @@ from heritage_core import DatasetError, Finding, SettingsError
 from heritage_core.files import NameIndex, fold, parse_number, read_table
 from heritage_core.photos import PathLike
 from heritage_damage.maps.skeleton import length_and_widths
+from heritage_damage.vocabulary import is_crack_name
 
-_CRACK_WORDS = "crack", "fractur", "fissur", "裂"
 _SLENDER = 8
 """An outline that is this many times as long as it is wide is measured as a crack."""
 
@@ -43,9 +43,7 @@ class Measurement:
         sizes = []
         if is_outlined and (mask := finding.region.mask):
             pixels = mask.window(*mask.box.pixel_bounds())
-            is_named = any(
-                word in fold(f"{finding.label} {finding.family}") for word in _CRACK_WORDS
-            )
+            is_named = is_crack_name(finding.label, finding.family)
             # A compact patch cannot be slender, so it is not thinned.
             could_be_crack = is_named or 4 * mask.area < math.hypot(*pixels.shape) ** 2
             if could_be_crack and pixels.any():
