@@ -46,7 +46,8 @@ def fit_linear(
             warnings.simplefilter("ignore", ConvergenceWarning)
             # With many rare classes, scikit-learn suspects a regression problem.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model = LogisticRegression(C=strength).fit(standardiser(vectors), labels, shares)
+            # This equals C=strength, which scikit-learn 1.10 deprecates for one that 1.9 lacks.
+            model = LogisticRegression().fit(standardiser(vectors), labels, shares * strength)
         # For two classes scikit-learn fits one logit, which is split between them here.
         sides = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else 1
         matrix[:, model.classes_] = model.coef_.T * sides
