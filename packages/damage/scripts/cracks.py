@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from randomness import SIDE, Field, Random, blur, mix, shift
-from walls import MORTARS, Bond, colour
+from walls import BRICKS, MORTARS, Bond, colour
 
 _SUPERSAMPLING = 4
 
@@ -21,24 +21,31 @@ def add_crack(
 
     `light` is the direction in which shadows fall. With a `bond`, the crack may follow its joints.
     """
-    width = random.log_uniform(0.6, 3.5) if random.chance(0.5) else random.log_uniform(3, 30)
+    # Wide cracks are mostly those of pointed brickwork, whose joints have opened.
+    is_pointed = bond is not None and not bond.is_rough
+    is_wide = random.chance(0.75 if is_pointed else 0.06 if bond else 0.35)
+    width = (
+        random.log_uniform(3, 40 if is_pointed else 20) if is_wide else random.log_uniform(0.5, 3.5)
+    )
     if bond:
-        width = min(width, bond.course * random.uniform(0.2, 0.45))
-    if bond and random.chance(0.6 if width > 2.5 else 0.2):
+        width = min(width, bond.course * random.uniform(0.2, 0.6))
+    follows_joints = is_pointed and random.chance(0.7 if is_wide else 0.45)
+    if follows_joints:
         width = max(width, 1.5)
-        path = _roughened(random, _stepped_path(random, bond), random.log_uniform(0.2, 1.5))
+        path = _roughened(random, _stepped_path(random, bond), random.log_uniform(0.1, 1.2))
     else:
-        path = _roughened(random, _free_path(random), random.uniform(0.7, 2.2) + width * 0.06)
+        path = _roughened(random, _free_path(random), random.uniform(0.6, 2) + width * 0.06)
+    is_clean = is_wide and random.chance(0.65 if follows_joints else 0.25 * is_pointed)
     strokes = [(path, _widths(random, path, width))]
-    for _ in range(random.choice([0, 0, 0, 1, 1, 2])):
+    for _ in range(random.choice([0, 1, 2], p=[0.7, 0.22, 0.08])):
         branch = _free_path(random)
         branch = (branch - branch[0]) * random.uniform(0.1, 0.5) + random.choice(path)
         branch = _roughened(random, branch, random.uniform(0.6, 1.6))
         taper = np.linspace(1, 0.3, len(branch))
         strokes.append((branch, _widths(random, branch, width**0.6) * taper))
-    cover = _rasterise(strokes)
+    cover = _opened(random, path, width) if is_clean else _rasterise(strokes)
     if width > 2.5:  # The edges crumble.
-        amount, scale = width**0.5 * random.uniform(0.05, 0.5), random.log_uniform(2, 8)
+        amount, scale = width**0.5 * random.log_uniform(0.03, 0.5), random.log_uniform(2, 10)
         y, x = np.mgrid[:SIDE, :SIDE].astype(np.float32)
         x, y = (axis + random.noise(scale, fractal=True) * amount for axis in (x, y))
         cover = cv2.remap(cover, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -64,6 +71,31 @@ def add_line(random: Random, wall: Field, light: NDArray[np.floating]) -> Field:
         wall = wall * (1 - shadow[..., None] * random.uniform(0.2, 0.6))
     tint = colour(random, MORTARS) * random.choice([0.1, 0.3, 0.5, 1.3])
     return mix(wall, tint.astype(np.float32), cover * random.uniform(0.5, 1))
+
+
+def add_shadow(random: Random, wall: Field) -> Field:
+    """Add the soft, bluish shadow of a trunk or a branch, in which the wall's texture shows."""
+    path = _roughened(random, _free_path(random), random.uniform(0, 2))
+    cover = _rasterise([(path, _widths(random, path, random.log_uniform(5, 35)))])
+    shade = np.float32([0.85, 0.95, 1.15]) * random.uniform(0.35, 0.7)
+    return mix(wall, wall * shade, blur(cover, random.uniform(1, 3)))
+
+
+def twigs(random: Random) -> Field:
+    """Draw branching twigs, and sometimes leaves, against the sky."""
+    tint = np.float32([0.98, 0.99, 1]) - np.float32([0.55, 0.35, 0.08]) * random.random()
+    sky = tint * (1 + random.noise(48)[..., None] * random.uniform(0, 0.03))
+    paths = [_free_path(random)]
+    for _ in range(random.integers(1, 10)):
+        twig, fork = _free_path(random), random.choice(paths[random.integers(len(paths))])
+        paths.append((twig - twig[0]) * random.uniform(0.15, 0.6) + fork)
+    width, paths = random.log_uniform(1, 7), [_roughened(random, path, 0.7) for path in paths]
+    cover = _rasterise(
+        [(x, _widths(random, x, width / (1 + n) ** 0.6)) for n, x in enumerate(paths)]
+    )
+    sky = mix(sky, colour(random, BRICKS) * random.uniform(0.15, 0.6), cover)
+    leaves = random.noise(1.5) + random.noise(16) - random.uniform(1, 5)
+    return mix(sky, np.float32([0.3, 0.42, 0.2]) * random.uniform(0.4, 1.4), leaves * 2)
 
 
 def _free_path(random: Random) -> Points:
@@ -111,6 +143,8 @@ def _widths(random: Random, path: Points, width: float) -> NDArray[np.float64]:
     opening = abs(np.sin(np.arctan2(dy, dx) + random.normal(0, 0.5)))
     widths = width * (1 - random.uniform(0, 0.75) * (1 - opening))
     widths *= np.exp(random.wobble(len(path), random.uniform(0.6, 1.3)) * random.uniform(0.1, 0.4))
+    if random.chance(0.15):  # The crack nearly closes in places, as it does under paint.
+        widths *= (random.wobble(len(path), 0.6) * 0.7 + 0.7).clip(0.1, 1.2)
     if random.chance(0.3):
         widths *= np.linspace(1.2, 0.3, len(path))[:: random.choice([-1, 1])]
     return widths.clip(0.45)
@@ -126,6 +160,20 @@ def _rasterise(strokes: list[tuple[Points, NDArray[np.float64]]]) -> Field:
     return cv2.resize(canvas, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
 
 
+def _opened(random: Random, path: Points, width: float) -> Field:
+    """Give the gap that is left when one side of a `path` moves away, so that its edges match."""
+    angle = random.normal(0, 0.45) if random.chance(0.75) else random.uniform(0, np.pi)
+    half = np.array([np.cos(angle), np.sin(angle)]) * width / 2
+    canvas = np.zeros((SIDE * _SUPERSAMPLING,) * 2, np.uint8)
+    for start, end in pairwise(path):
+        corners = np.array([start - half, start + half, end + half, end - half])
+        cv2.fillConvexPoly(canvas, (corners * _SUPERSAMPLING).astype(np.int32), 255)
+    gap = cv2.resize(canvas, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    return np.maximum(
+        gap, _rasterise([(path, np.full(len(path), random.uniform(1, 1 + width / 4)))])
+    )
+
+
 def _shade_crack(
     random: Random, wall: Field, cover: Field, width: float, light: NDArray[np.floating]
 ) -> Field:
@@ -139,7 +187,7 @@ def _shade_crack(
     halo = blur(cover, random.uniform(1, 4)) * random.uniform(0, 0.5)
     lip = shift(cover, light * random.uniform(1, 2)) * random.uniform(0, 0.3)
     wall = wall * (1 - halo + lip)[..., None]
-    darkness = random.log_uniform(0.04, 0.4 if width > 3 else 0.5)
+    darkness = random.log_uniform(0.04, 0.4) if width > 3 else random.uniform(0.05, 0.5)
     inside = darkness * np.exp(random.noise(2 + width, fractal=True) * random.uniform(0.1, 0.6))
     if width > 3 and random.chance(0.6):
         side = light if random.chance(0.5) else random.normal(0, 0.8, 2)
@@ -148,6 +196,7 @@ def _shade_crack(
     if width > 3 and random.chance(0.35):
         debris = random.noise(width * random.uniform(0.3, 1), fractal=True) - random.uniform(0.3, 1)
         inside += (debris * 2).clip(0, 1) * random.uniform(0.15, 0.55)
-    base = wall if width < 3 else 0.3 * wall + 0.7 * wall.mean((0, 1))
+    depths = wall.mean((0, 1)) if random.chance(0.6) else colour(random, MORTARS + BRICKS)
+    base = wall if width < 3 else 0.15 * wall + 0.85 * depths
     base = mix(base, base.mean(2, keepdims=True), np.full_like(cover, random.random()))
     return mix(wall, base * inside.clip(0, 0.8)[..., None], cover).astype(np.float32)

@@ -18,7 +18,7 @@ import torch
 from numpy.typing import NDArray
 from pictures import draw_picture
 from randomness import Random
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -58,29 +58,53 @@ class HardNegatives:
 
     def __init__(self, photos: Sequence[Pixels]) -> None:
         self.places = [
-            (photo, y, x)
+            (photo, np.array([y, x]))
             for photo in photos
             for y in range(CROP // 2, photo.shape[0], CROP)
             for x in range(CROP // 2, photo.shape[1], CROP)
         ]
-        self.priorities = np.full(len(self.places), 0.3)
+        self.priorities = np.full(len(self.places), 0.1)
         self.sampled = np.zeros(0, int)
+
+    @torch.no_grad()
+    def mine(self, network: CrackNetwork) -> None:
+        """Run a `network` on every place, to set all the priorities."""
+        network.eval()
+        for start in range(0, len(self.places), 8):
+            self.sampled = np.arange(len(self.places))[start : start + 8]
+            crops = [_cut(photo, centre, CROP) for photo, centre in self._sampled_places()]
+            self.update(logits_of(network, torch.tensor(np.stack(crops)).permute(0, 3, 1, 2) / 255))
 
     def sample(self, random: Random) -> Iterator[Pixels]:
         """Give a batch's crops, at several scales."""
         chances = self.priorities / self.priorities.sum()
         self.sampled = random.choice(len(chances), PHOTOGRAPHED, p=chances)
-        for photo, *centre in (self.places[index] for index in self.sampled):
-            side = min(int(CROP / random.log_uniform(0.75, 1.7)), *photo.shape[:2])
-            corner = np.array(centre) - side // 2 + random.integers(-24, 25, 2)
-            y, x = corner.clip(0, np.array(photo.shape[:2]) - side)
-            crop = photo[y : y + side, x : x + side]
-            yield cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
+        for photo, centre in self._sampled_places():
+            side = int(CROP / random.log_uniform(0.75, 1.7))
+            yield _cut(photo, centre + random.integers(-24, 25, 2), side)
 
     def update(self, logits: Tensor) -> None:
         """Set the last crops' priorities from the network's `logits` on them."""
         highest = logits.detach().flatten(1).topk(20).values.sigmoid().mean(1).numpy()
-        self.priorities[self.sampled] = 0.01 + 3 * highest
+        self.priorities[self.sampled] = 0.015 + highest
+
+    def _sampled_places(self) -> list[tuple[Pixels, NDArray[np.integer]]]:
+        """The photo and the centre of each of the last crops."""
+        return [self.places[index] for index in self.sampled]
+
+
+def _cut(photo: Pixels, centre: NDArray[np.integer], side: int) -> Pixels:
+    """Cut a square of `side` px about a `centre` of row and column, and resize it to CROP."""
+    side = min(side, *photo.shape[:2])
+    y, x = (centre - side // 2).clip(0, np.array(photo.shape[:2]) - side)
+    crop = photo[y : y + side, x : x + side]
+    return cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
+
+
+def logits_of(network: CrackNetwork, pixels: Tensor) -> Tensor:
+    """Run a `network` on a batch of `pixels` in bf16, and return its logits in fp32."""
+    with torch.autocast("cpu", torch.bfloat16):
+        return network(pixels.contiguous(memory_format=torch.channels_last))[0].float()
 
 
 def augment(random: Random, pixels: Pixels, mask: NDArray[np.bool_]) -> Tensor:
@@ -121,12 +145,18 @@ def loss_of(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def train(
-    network: CrackNetwork, photos: Sequence[Pixels], steps: int, rate: float, seed: int
+    network: CrackNetwork, photos: Sequence[Pixels], steps: int, seed: int, *, fine_tune: bool
 ) -> None:
-    """Train a `network` for so many `steps`, on one cycle of the learning `rate`."""
-    random, negatives = Random(seed), HardNegatives(photos)
+    """Train a `network` for so many `steps`, on one cycle of the learning rate.
+
+    To `fine_tune`, it first mines all the `photos` for false cracks, and freezes the stem.
+    """
+    random, negatives, rate = Random(seed), HardNegatives(photos), 1e-3 if fine_tune else 2e-3
     pool = deque((draw_picture(random, photos) for _ in range(200)), POOL)
-    network.to(memory_format=torch.channels_last).train()
+    network.to(memory_format=torch.channels_last)
+    if fine_tune:
+        negatives.mine(network)
+    network.train().encoder[0].train(not fine_tune).requires_grad_(not fine_tune)
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, rate, steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
@@ -137,9 +167,7 @@ def train(
         examples = [pool[index] for index in random.integers(len(pool), size=DRAWN)]
         examples += [(crop, no_crack) for crop in negatives.sample(random)]
         batch = torch.stack([augment(random, *example) for example in examples])
-        with torch.autocast("cpu", torch.bfloat16):
-            logits, _ = network(batch[:, :3].contiguous(memory_format=torch.channels_last))
-        logits = logits.float()
+        logits = logits_of(network, batch[:, :3])
         negatives.update(logits[DRAWN:])
         loss = loss_of(logits, batch[:, 3:])
         optimiser.zero_grad()
@@ -158,22 +186,28 @@ def save(network: CrackNetwork, path: Path) -> None:
     save_file(weights, path, {"credit": CREDIT})
 
 
+def write_credits(data: Path, path: Path) -> None:
+    """List the title, author, licence and source of each East Asian photo."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        columns = "title", "author", "licence", "source"
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(credited_photos(data).values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--start", type=Path)
-    parser.add_argument("--steps", type=int, default=8000)
-    parser.add_argument("--rate", type=float, default=2e-3)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("output", type=Path, help="the folder for the weights and the credits")
+    parser.add_argument("--steps", type=int, default=1800, help="in each of the two stages")
     arguments = parser.parse_args()
-    torch.manual_seed(arguments.seed)
-    cv2.setNumThreads(1)
-    network = pretrained_network()
-    if arguments.start:
-        network.load_state_dict(load_file(arguments.start))
-    train(network, load_photos(arguments.data), arguments.steps, arguments.rate, arguments.seed)
-    save(network, arguments.output)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    torch.manual_seed(0)
+    network, photos = pretrained_network(), load_photos(arguments.data)
+    train(network, photos, arguments.steps, seed=0, fine_tune=False)
+    train(network, photos, arguments.steps, seed=1, fine_tune=True)
+    save(network, arguments.output / "cracks.safetensors")
+    write_credits(arguments.data, arguments.output / "credits.csv")
 
 
 if __name__ == "__main__":

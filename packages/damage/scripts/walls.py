@@ -11,6 +11,7 @@ from randomness import SIDE, Field, Random, blur, mix, shift
 BRICKS = [
     (0.72, 0.42, 0.32), (0.78, 0.55, 0.46), (0.58, 0.28, 0.2), (0.78, 0.42, 0.2), (0.7, 0.55, 0.35),
     (0.4, 0.28, 0.26), (0.42, 0.43, 0.44), (0.62, 0.45, 0.42), (0.68, 0.66, 0.6),
+    (0.3, 0.24, 0.24), (0.55, 0.33, 0.24), (0.72, 0.52, 0.42),
 ]  # fmt: skip
 MORTARS = [
     (0.6, 0.6, 0.58), (0.75, 0.72, 0.65), (0.85, 0.85, 0.83), (0.62, 0.56, 0.45), (0.45, 0.45, 0.43)
@@ -39,6 +40,7 @@ class Bond:
         course: The height of a brick with its joint.
         length: The length of a brick with its joint.
         joint: The width of a joint.
+        is_rough: Whether the joints are left unpointed: coarse, and full of voids and shadows.
         offsets: How far each course is moved along. The list repeats.
         matrix: The affine map, 2 × 3, from a picture's centred coordinates to the wall's.
     """
@@ -46,6 +48,7 @@ class Bond:
     course: float
     length: float
     joint: float
+    is_rough: bool
     offsets: NDArray[np.float32]
     matrix: NDArray[np.float32]
 
@@ -53,12 +56,15 @@ class Bond:
     def draw(cls, random: Random) -> Self:
         """Draw a layout, seen from any distance and a little askew."""
         course = random.log_uniform(24, 190) if random.chance(0.85) else random.uniform(9, 24)
+        joint = course * random.uniform(0.06, 0.28)
+        if is_rough := random.chance(0.33):
+            course = random.uniform(70, 240)
+            joint = course * random.uniform(0.13, 0.3)
         length = course * random.uniform(1.8, 3.6)
         offsets = (np.arange(32) / 2 + random.normal(0, random.uniform(0, 0.15), 32)) * length
         skew = random.normal(0, 0.2 if random.chance(0.25) else 0.02, (2, 2)).clip(-0.4, 0.4)
         matrix = np.column_stack([np.eye(2) + skew, random.uniform(0, 1000, 2)])
-        joint = course * random.uniform(0.06, 0.28)
-        return cls(course, length, joint, offsets.astype(np.float32), matrix.astype(np.float32))
+        return cls(course, length, joint, is_rough, np.float32(offsets), np.float32(matrix))
 
 
 def colour(random: Random, palette: list[tuple[float, float, float]]) -> NDArray[np.float32]:
@@ -76,7 +82,7 @@ def material(random: Random, tint: NDArray[np.float32], roughness: float) -> Sur
     height += random.noise(random.log_uniform(4, 16)) * random.uniform(0, 1 + 2 * roughness)
     if random.chance(0.3):
         streaks = random.streaks(vertical=random.chance(0.6))
-        tone += streaks * random.uniform(0.02, 0.1)
+        tone += streaks * random.log_uniform(0.02, 0.25)
         height += streaks * random.uniform(0, roughness)
     if random.chance(0.55):
         blobs = random.noise(random.log_uniform(0.8, 3), random.chance(0.4))
@@ -119,13 +125,15 @@ def brickwork(random: Random, bond: Bond) -> Surface:
     radius = bond.joint / 2 + bond.course * random.uniform(0, 0.12)
     corner = np.hypot(np.maximum(radius - to_head, 0), np.maximum(radius - to_bed, 0))
     inside = radius - corner + np.maximum(np.minimum(to_head, to_bed) - radius, 0) - bond.joint / 2
-    wall = _masonry(random, inside, numbers, bond.joint)
-    if random.chance(0.25):
+    wall = _masonry(random, inside, numbers, bond.joint, bond.is_rough)
+    if random.chance(0.45 if bond.is_rough else 0.15):
         across = (_Y if random.chance(0.7) else _X) * float(random.choice([-1, 1]))
         edge = across - random.uniform(0, 60) + random.noise(12, True) * random.uniform(0, 5)
         band = plaster(random)
         band.height += random.normal(0, 4)
         wall = wall.covered(band, edge)
+        if random.chance(0.5):
+            wall.colours *= _crevices(random, edge, bond.joint)
     return wall
 
 
@@ -151,7 +159,13 @@ def planks(random: Random) -> Surface:
     return Surface(wood.colours * np.exp(tone)[..., None], wood.height + grain * 0.3)
 
 
-def _masonry(random: Random, inside: Field, numbers: NDArray[np.integer], joint: float) -> Surface:
+def _masonry(
+    random: Random,
+    inside: Field,
+    numbers: NDArray[np.integer],
+    joint: float,
+    is_rough: bool = False,
+) -> Surface:
     """Set blocks in mortar.
 
     Args:
@@ -159,6 +173,7 @@ def _masonry(random: Random, inside: Field, numbers: NDArray[np.integer], joint:
         inside: Each pixel's distance from the edge of its block, which is negative in a joint.
         numbers: Each pixel's block, from 0 to 255.
         joint: The width of a joint, in pixels.
+        is_rough: Whether the joints are left unpointed.
     """
     tint = colour(random, BRICKS)
     blocks = material(random, tint, random.log_uniform(0.05, 0.6))
@@ -166,24 +181,36 @@ def _masonry(random: Random, inside: Field, numbers: NDArray[np.integer], joint:
     variation = variation + random.normal(0, 0.035, (256, 1)) * [1, 0, -1]
     blocks.colours *= np.exp(variation).astype(np.float32)[numbers]
     mortar_tint = colour(random, MORTARS)
-    if random.chance(0.15):  # The wall is painted.
+    if not is_rough and random.chance(0.15):  # The wall is painted.
         mortar_tint = tint
     elif random.chance(0.1):
         mortar_tint *= random.uniform(0.4, 0.8)
-    mortar = material(random, mortar_tint, random.log_uniform(0.15, 1.5))
-    inside = inside + random.noise(joint, fractal=True) * (joint * random.log_uniform(0.02, 0.2))
+    roughness = random.uniform(0.7, 1.8) if is_rough else random.log_uniform(0.1, 1)
+    mortar = material(random, mortar_tint, roughness)
+    if is_rough:
+        lumps = random.noise(joint * random.uniform(0.15, 0.6), fractal=True)
+        voids = ((lumps - random.uniform(0.6, 2)) * random.uniform(0.7, 3)).clip(0, 1)
+        mortar.colours *= 1 - voids[..., None] * random.uniform(0.6, 0.92)
+        mortar.height -= lumps * random.uniform(1, 3)
+    inside = inside + random.noise(joint, fractal=True) * (joint * random.log_uniform(0.015, 0.14))
     inside += random.normal(0, joint * 0.06, 256).astype(np.float32)[numbers]
     unevenness = random.noise(joint * random.uniform(1, 3)) * random.uniform(0, 0.8)
     recess = joint * random.uniform(-0.05, 0.45)
     mortar.height -= recess * (1 + unevenness)
     blocks.height += (inside / random.uniform(1, 1 + joint / 2)).clip(0, 1) * random.uniform(0, 2)
     wall = mortar.covered(blocks, inside / random.uniform(1, 2) + 0.5)
-    if random.chance(0.45):  # Rough pointing leaves dark crevices along the blocks' edges.
-        gaps = random.noise(joint * random.uniform(0.5, 2), fractal=True) + random.uniform(-1, 0.6)
-        widths = gaps.clip(0, 2) * (0.6 + joint * random.uniform(0.02, 0.12))
-        crevices = (widths - abs(inside + widths / 2)).clip(0, 1)
-        wall.colours *= 1 - crevices[..., None] * random.uniform(0.3, 0.85)
-    return weathered(random, wall)
+    wall = weathered(random, wall)
+    if random.chance(0.9 if is_rough else 0.3):
+        wall.colours *= _crevices(random, inside, joint if is_rough else joint / 3)
+    return wall
+
+
+def _crevices(random: Random, inside: Field, joint: float) -> Field:
+    """Give the shade of broken, dark gaps along the edge where the distance `inside` is zero."""
+    gaps = random.noise(joint * random.uniform(0.4, 2), fractal=True) + random.uniform(-0.7, 0.8)
+    widths = gaps.clip(0, 2.5) * (0.6 + joint * random.log_uniform(0.025, 0.14))
+    crevices = ((widths - abs(inside + widths * 0.7)) / random.uniform(1, 2.5)).clip(0, 1)
+    return 1 - crevices[..., None] * random.uniform(0.55, 0.95)
 
 
 def light(random: Random, surface: Surface, direction: NDArray[np.floating]) -> Field:
