@@ -227,6 +227,9 @@ def test_the_report_and_the_table_say_what_the_adviser_said(remarked, tmp_path, 
     said = {x["image"]: (x["adviser"], x["proposed_name"], x["transcription"]) for x in rows}
     assert said[RED] == ("mock", "monkey", f"'{TEXT}")
     assert said["西/house 2/a.png"][:2] == ("", "")
+    export_survey(remarked, tmp_path / "r.html", "register", include=["suggested"])
+    page.goto((tmp_path / "r.html").as_uri())
+    assert f"as a model read it (unchecked): {TEXT}" in page.inner_text("body")
     page.goto((remarked / "report.html").as_uri())
     page.evaluate("name => openViewer(data.photos.find((x) => x.name === name))", RED)
     listed = page.locator("#viewer-list").inner_text()

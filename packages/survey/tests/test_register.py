@@ -310,3 +310,14 @@ def test_a_merged_object_is_worked_out_once_for_all_its_entries(surveyed, monkey
     with Inventory(surveyed) as inventory:
         assert len({x.object for x in inventory.entries(FIRST) if x.label == "bat"}) == 1
     assert len(ranked) == len(bats) == 12
+
+
+def test_a_record_has_the_buildings_condition(checked, register):
+    with Inventory(checked, checker="Wang") as inventory:
+        inventory.grade("east/house 1", "poor", note="<b>roof leaks")
+        inventory.draw(LAST, (40, 0, 80, 30), "spalling", "damage")
+    page = register()
+    first, second, _, last = page.locator("th:text-is('Condition') + td").all_inner_texts()
+    assert all(text in first for text in ("Poor (Wang", "<b>roof leaks"))
+    assert (second, "25%" in last) == ("Not assessed", True)
+    assert page.locator("figure", has_text="spalling").count() == 1

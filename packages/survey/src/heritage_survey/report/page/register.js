@@ -29,7 +29,7 @@ function shrinkToFit(block) {
   for (let zoom = 0.9; overflows() && zoom > 0.05; zoom *= 0.9) block.style.zoom = zoom;
 }
 
-// A table goes on under its header on the next page. It leaves no row or two behind on their own.
+// A table goes on under its header on the next page. A short one moves there whole.
 function placeTable(table) {
   const rows = [...table.tBodies[0].rows];
   table.tBodies[0].replaceChildren();
@@ -37,7 +37,7 @@ function placeTable(table) {
   let part = body.appendChild(table);
   for (const row of rows) {
     part.tBodies[0].append(row);
-    if (overflows() && part.tBodies[0].rows.length <= 3) carryOver(part);
+    if (overflows() && (rows.length <= 15 || part.tBodies[0].rows.length <= 3)) carryOver(part);
     if (overflows() && part.tBodies[0].rows.length > 1) {
       startPage();
       part = body.appendChild(blank.cloneNode(true));
