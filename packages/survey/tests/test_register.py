@@ -321,3 +321,14 @@ def test_a_record_has_the_buildings_condition(checked, register):
     assert all(text in first for text in ("Poor (Wang", "<b>roof leaks"))
     assert (second, "25%" in last) == ("Not assessed", True)
     assert page.locator("figure", has_text="spalling").count() == 1
+
+
+def test_close_ups_are_cut_from_the_full_size_photo(tmp_path, make_pipeline, page):
+    (tmp_path / "large").mkdir()
+    Image.new("RGB", (3200, 400), "red").save(tmp_path / "large/a.png")
+    run_survey(tmp_path / "large", tmp_path / "s", make_pipeline())
+    with Inventory(tmp_path / "s") as inventory:
+        inventory.draw("a.png", (1000, 100, 1010, 110), "bat")
+    export_survey(tmp_path / "s", tmp_path / "r.html", "register")
+    page.goto((tmp_path / "r.html").as_uri())
+    assert page.locator(".close-up img").evaluate("(image) => image.naturalWidth") == 220

@@ -52,7 +52,7 @@ function motifsView() {
   const isChosen = ({ ids: [family, id] }) => hasLabel({ label: { kind: "motif", family, id } });
   const motifs = census.groups.filter((group) => group.ids.length === 2 && isChosen(group) && motifCount(here, group));
   const families = allFamilies.filter(({ ids }) => motifs.some((motif) => motif.ids[0] === ids[0]));
-  if (!motifs.length) return [about, make("p", {}, state.status === "suggested" ? say("nothing") : words.noneSure)];
+  if (!motifs.length) return [about, make("p", {}, state.label || state.status === "suggested" ? say("nothing") : words.noneSure)];
   const places = census.listed.filter((place) => place.startsWith(here)).map((x) => [x.slice(0, -1) || say("topFolder"), x, 0]);
   const hosts = census.hosts.map((name, host) => [name, here, host])
     .filter(([, , host]) => host && motifs.some((motif) => motifCount(here, motif, host)));
