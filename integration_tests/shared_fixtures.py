@@ -59,9 +59,9 @@ def tiny_weights(tmp_path_factory):
     small = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     colour = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
 
-    transformers.Dinov2Model(transformers.Dinov2Config(**small)).save_pretrained(
-        root / "dinov2-small"
-    )
+    # The quick model's student needs this one as wide as the real one.
+    config = transformers.Dinov2Config(**small | {"hidden_size": 384}, mlp_ratio=1)
+    transformers.Dinov2Model(config).save_pretrained(root / "dinov2-small")
     small["intermediate_size"] = 32
     config = transformers.SiglipConfig(text_config=small, vision_config=small | {"image_size": 64})
     transformers.SiglipModel(config).save_pretrained(folders["siglip-base"])

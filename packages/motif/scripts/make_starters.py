@@ -13,23 +13,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import shared_networks
 import synthetic
 from PIL import Image, ImageOps
 
 from heritage_candidates import SamProposer
 from heritage_core import Annotation, ArrayCache, Box, Sample, Taxonomy, load_dataset
-from heritage_core.runtime import progress
-from heritage_encoders import EncoderLoader, ZeroShotClassifier
+from heritage_encoders import EncoderLoader
 from heritage_encoders.runtime import weights_digest
-from heritage_motif import TAXONOMIES, FeatureExtractor, check_taxonomies
+from heritage_motif import TAXONOMIES, DenseMotifs, FeatureExtractor, check_taxonomies
 from heritage_motif.dense import starter_files as starters
 from heritage_motif.dense.arrays import arrays_of
-from heritage_motif.dense.detector import Detector
-from heritage_motif.dense.projection import Projection
 from heritage_motif.training.dense_training import DenseTrainer
 
 FACADE_LABELS = {"deco": "facade_ornament", "pillar": "column"}
-# One façade in so many gets SAM's proposals and a close-up. The rest are extra pictures.
+# One façade in so many gets a close-up, and teaches the proposal network. The rest are extra.
 FACADE_STEP = 8
 # Added to a starter's calibrated logits, as chosen on the validation photos.
 SHIFTS = {"east-asian": 0.0, "european": 0.0}
@@ -113,16 +111,12 @@ def train(
     work: Path,
 ) -> None:
     """Train the starter with this `name`, and replace its file."""
-    [taxonomy] = check_taxonomies(starters.STARTERS[name])
-    proposer = SamProposer(cache=ArrayCache("sam", work, CACHE_LIMIT))
-    proposals = {sample.name: proposer.propose(sample.load()) for sample in progress(samples)}
-    dense, record, _ = DenseTrainer(
-        detector=Detector(taxonomy.id, ZeroShotClassifier(taxonomy, features.siglip)),
-        features=features,
-        projection=Projection.from_arrays(starters.read_starter(starters.PROJECTION)[1]),
+    trainer = DenseTrainer(
+        untrained=DenseMotifs.from_taxonomies(starters.STARTERS[name], features, starters=False),
         folder=work / name,
         show_progress=True,
-    ).train(samples, proposals, extra)
+    )
+    dense, record, _ = trainer.train(samples, {}, extra)
     print(f"{name}: F1 {record.f1:.3f} on held-out sites, from {dense.decoder.gate.floor}")
     weights = replace(dense.detectors[0].weights, credit=CREDIT.format(name))
     weights.head.scaling[1] += SHIFTS[name]
@@ -164,7 +158,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("work", type=Path, metavar="WORK")
     parser.add_argument("--fonts", type=Path, nargs="+", required=True, help="of Chinese")
-    parts = [starters.WORDS, starters.PROJECTION, *starters.STARTERS]
+    shared = starters.WORDS, starters.PROJECTION, starters.PROPOSALS, starters.STUDENT
+    parts = [*shared, *starters.STARTERS]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="keep the others")
     arguments = parser.parse_args()
     data, work = arguments.data, arguments.work
@@ -172,15 +167,23 @@ def main() -> None:
         (work / name).mkdir(parents=True, exist_ok=True)
     if starters.WORDS in arguments.only:
         write_words()
-    features = FeatureExtractor.load(EncoderLoader(cache=ArrayCache("features", work, CACHE_LIMIT)))
+    loader = EncoderLoader(cache=ArrayCache("features", work, CACHE_LIMIT))
+    features = FeatureExtractor.load(loader)
     photos, european = east_asian_photos(data), facades(data)
     proposed = european[::FACADE_STEP]
+    extra = list(synthetic_pictures(data, photos, arguments.fonts, work / "east-asian"))
     if starters.PROJECTION in arguments.only:
-        maps = (features.extract(sample.load()) for sample in (*photos[::2], *proposed))
-        projection = Projection.fit(maps, features.siglip)
+        projection = shared_networks.fit_projection([*photos[::2], *proposed], features)
         starters.write_starter(starters.PROJECTION, {}, arrays_of(projection))
+    if starters.PROPOSALS in arguments.only:
+        sam = SamProposer(cache=ArrayCache("sam", work, CACHE_LIMIT))
+        network = shared_networks.fit_proposal_network([photos, proposed], features, sam, work)
+        starters.write_starter(starters.PROPOSALS, {}, arrays_of(network))
+    if starters.STUDENT in arguments.only:
+        others = [*extra, *(x for x in european[::2] if x not in proposed)]
+        student = shared_networks.fit_student([photos, proposed], others, loader, work)
+        starters.write_starter(starters.STUDENT, {}, arrays_of(student))
     if "east-asian" in arguments.only:
-        extra = list(synthetic_pictures(data, photos, arguments.fonts, work / "east-asian"))
         train("east-asian", photos, extra, features, work)
         write_credits(data)
     if "european" in arguments.only:

@@ -49,7 +49,7 @@ from heritage_motif.crops.zero_shot import (
     ZeroShotMotifs,
     check_taxonomies,
 )
-from heritage_motif.dense.features import PATCHES, TILES, FeatureExtractor
+from heritage_motif.dense.features import PATCHES, QUICK_PATCHES, TILES, FeatureExtractor
 from heritage_motif.dense.motifs import DenseMotifs
 from heritage_motif.describing import DenseDescriber, Describer
 from heritage_motif.model_folder import MotifModel
@@ -72,8 +72,8 @@ class MotifRecognizer:
         components: The paper's second network. With it, `classifier` is the motif branch.
         settings: Or a name in `PRESETS`.
         dense: A dense model for whole photos, beside a `classifier` for close-ups.
-        proposer: Says where `find` should look, and is run on the tiles of a large photo. Without
-            one, a dense model relies on its own locator, which finds less.
+        proposer: Says where `find` should look, and is run on the tiles of a large photo. A dense
+            model proposes its own boxes as well, and the shipped starters need no others.
         taxonomy: For the starters: one or several, each a `Taxonomy`, a shipped one's name or a
             file. By default each photo gets the shipped one that suits it.
         device: For the starters: auto, cpu, cuda, cuda:N or mps.
@@ -137,10 +137,9 @@ class MotifRecognizer:
         taxonomies: TaxonomySource | Iterable[TaxonomySource] = TAXONOMIES,
         loader: EncoderLoader | None = None,
         *,
-        method: Literal["dense", "crops"] = "dense",
+        method: Literal["dense", "quick", "crops"] = "dense",
         settings: MotifSettings | str = "default",
         starters: bool = True,
-        resolution: tuple[int, int] | None = None,
     ) -> "MotifRecognizer":
         """Make a recogniser that needs no training.
 
@@ -148,20 +147,20 @@ class MotifRecognizer:
             taxonomies: One or several, each a `Taxonomy`, a shipped one's name or a file.
             loader: Says where the encoders' weights are, and how they run. By default they keep
                 nothing on disk.
-            method: "dense" pools every region from one pass over the photo. "crops" matches each
-                region's crop to the labels' descriptions with SigLIP, at 224 px.
+            method: "dense" pools every region from one pass over the photo. "quick" does so with a
+                small encoder, and finds less. "crops" matches each region's crop to the labels'
+                descriptions with SigLIP, at 224 px.
             settings: `MotifSettings`, or "default" or "paper".
             starters: Whether the dense model uses the shipped starters, or descriptions alone.
-            resolution: About how many patches and tiles the dense model cuts a photo into. By
-                default 1,800 and 6.
         """
         if method == "crops":
             [encoder] = (loader or EncoderLoader(cache=False)).load("siglip-base@224").parts
             assert isinstance(encoder, SiglipEncoder)
             return cls(ZeroShotMotifs(taxonomies, encoder), settings=settings)
-        if method != "dense":
-            raise SettingsError(f"unknown method '{method}'; use dense or crops")
-        features = FeatureExtractor.load(loader, *resolution or (PATCHES, TILES))
+        if method not in ("dense", "quick"):
+            raise SettingsError(f"unknown method '{method}'; use dense, quick or crops")
+        resolution = (QUICK_PATCHES, 0) if method == "quick" else (PATCHES, TILES)
+        features = FeatureExtractor.load(loader, *resolution)
         dense = DenseMotifs.from_taxonomies(taxonomies, features, starters=starters)
         return cls(dense, settings=settings)
 
@@ -297,6 +296,11 @@ class MotifRecognizer:
         if settings.aggregate:
             findings = aggregate(findings, large_area, settings.inside_share)
         return Findings(findings)
+
+    @property
+    def needs_proposer(self) -> bool:
+        """Whether it should be given a proposer's regions, to find all that it can."""
+        return not (self.dense and self.settings.classify) or self.dense.needs_proposer
 
     @property
     def has_taxonomies(self) -> bool:

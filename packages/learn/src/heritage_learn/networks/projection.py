@@ -37,6 +37,10 @@ class Pca(nn.Module):
         """Project `vectors`, … × inputs, to … × width."""
         return (vectors.float() - self.mean) @ self.axes
 
+    def restore(self, components: Tensor) -> Tensor:
+        """Return the vectors, … × inputs, that are nearest the mean and have these `components`."""
+        return components @ (self.axes / self.axes.square().sum(0).clamp(min=1e-12)).T + self.mean
+
     def as_head(self) -> Head:
         """Give the same projection as one linear layer, which runs without torch."""
         return Head(((self.axes.numpy(), (-self.mean @ self.axes).numpy()),))

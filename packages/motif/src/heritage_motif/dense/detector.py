@@ -36,7 +36,7 @@ class DetectorWeights:
     Attributes:
         labels: The ids of the labels that had boxes, in the order of the networks' outputs.
         runs: The labels of things that come in rows.
-        reads_scores: Whether it was trained with a proposer's regions, and so uses their scores.
+        reads_scores: Whether it was trained with proposals, and so uses their scores.
         locator: Predicts boxes from the feature map.
         head: Scores each region.
         credit: A starter's licence and attribution.

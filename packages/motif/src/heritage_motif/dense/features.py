@@ -14,6 +14,7 @@ from heritage_motif.region_features import AnyArray, row_numbers
 
 ENCODERS = "dinov2-base+siglip2-base"
 PATCHES, TILES = 1800, 6
+QUICK_ENCODERS, QUICK_PATCHES = "dinov2-small+siglip2-base", 1100
 
 # Earlier blocks keep texture and edges, and the last knows what a thing is.
 DEPTHS = (2 / 3, 1)
@@ -27,10 +28,11 @@ class FeatureMaps:
     """Two grids, rows × columns × width, that each span the whole photo.
 
     `patches` are DINOv2's. `tokens` are SigLIP's, and can be compared with words once pooled.
+    The quick model has no `tokens`.
     """
 
     patches: NDArray[np.float16] = field(repr=False)
-    tokens: NDArray[np.float16] = field(repr=False)
+    tokens: NDArray[np.float16] | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class FeatureExtractor:
         dino: Gives a vector for each patch.
         siglip: Gives tokens that can be compared with words.
         patches: About how many patches DINOv2 sees.
-        tiles: About how many tiles SigLIP sees, besides the whole photo.
+        tiles: About how many tiles SigLIP sees, besides the whole photo. With 0 it sees nothing,
+            and a student predicts its tokens from DINOv2-S's patches: that is the quick model.
     """
 
     dino: Dinov2Encoder
@@ -54,12 +57,14 @@ class FeatureExtractor:
         cls, loader: EncoderLoader | None = None, patches: int = PATCHES, tiles: int = TILES
     ) -> Self:
         """Load the starters' networks through `loader`, to see so many `patches` and `tiles`."""
+        names = ENCODERS if tiles else QUICK_ENCODERS
         if loader and loader.has_one_copy:
+            options = " ".join(f"--encoder-weights {name}=DIR" for name in names.split("+"))
             raise SettingsError(
                 "the dense model has two encoders, and one folder does not say whose it is; write "
-                "--encoder-weights dinov2-base=DIR --encoder-weights siglip2-base=DIR"
+                f"{options}"
             )
-        features = cls.of((loader or EncoderLoader(cache=False)).load(ENCODERS), patches, tiles)
+        features = cls.of((loader or EncoderLoader(cache=False)).load(names), patches, tiles)
         features.siglip.know_texts(*shipped_words())
         return features
 
@@ -85,6 +90,8 @@ class FeatureExtractor:
         """Run both networks over the photo, or read their output from the cache."""
         along, rows, columns = map(int, self.layout(np.array([photo.width, photo.height], float)))
         patches = self.dino.embed_patches(photo, along * self.dino.patch_size, depths=DEPTHS)
+        if not self.tiles:
+            return FeatureMaps(patches, None)
         whole = self.siglip.embed_tiles(photo, 1, 1)
         return FeatureMaps(patches, blend(whole, self.siglip.embed_tiles(photo, rows, columns)))
 

@@ -10,15 +10,11 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_iou, nms
 
-from heritage_core import Box, Region
 from heritage_learn.networks import pool
 from heritage_motif.dense.layout import PATCH_WIDTH, TOKEN_WIDTH
-from heritage_motif.dense.vectors import FRAME
 
 _WIDTH = 96
 _LEAST_SCORE, _MAX_CELLS, _MAX_BOXES, _SAME_BOX = 0.04, 3000, 200, 0.55
-# For the located boxes that become regions: their least score, their number and the NMS overlap.
-_LEAST_NEW_SCORE, _MAX_NEW_BOXES, _NEAR_COPY = 0.12, 80, 0.85
 
 
 class _Block(nn.Module):
@@ -115,24 +111,6 @@ class Located:
         ]
         anywhere = self.heat.amax((0, 1)).expand_as(heat)
         return torch.stack([heat, *support, anywhere], 2).sqrt()
-
-    def new_boxes(self, proposed: Tensor) -> Tensor:
-        """Return the confident boxes, less near copies of each other, the frame or `proposed`."""
-        sides = self.boxes[:, 2:] - self.boxes[:, :2]
-        boxes = self.boxes[(self.scores >= _LEAST_NEW_SCORE) & (sides > 1e-3).all(1)]
-        boxes = boxes[nms(boxes, -torch.arange(boxes.shape[0]).float(), _NEAR_COPY)]
-        is_known = (box_iou(boxes, torch.cat([FRAME, proposed])) > _NEAR_COPY).any(1)
-        return boxes[~is_known][:_MAX_NEW_BOXES]
-
-    def new_pixel_boxes(self, proposed: Tensor, size: Tensor) -> Tensor:
-        """Return `new_boxes` in whole pixels of a photo whose `size` is its width and height."""
-        boxes = (self.new_boxes(proposed).double() * size.repeat(2)).round()
-        return boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
-
-    def new_regions(self, proposed: Tensor, frame: Box) -> list[Region]:
-        """Return `new_pixel_boxes` as regions of a photo with this `frame`."""
-        boxes = self.new_pixel_boxes(proposed, torch.tensor(frame[2:]))
-        return [Region(Box(*box), score=0) for box in boxes.tolist()]
 
 
 def mirror(boxes: Tensor) -> Tensor:

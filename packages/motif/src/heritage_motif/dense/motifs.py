@@ -20,7 +20,7 @@ from heritage_motif.dense.arrays import arrays_of
 from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.layout import LEAST_LOGIT
 from heritage_motif.dense.refinement import OTHER_LABELS_PENALTY, joined_rows, voted_boxes
-from heritage_motif.dense.starter_files import PROJECTION, read_starter
+from heritage_motif.dense.starter_files import PROPOSALS, read_starter
 from heritage_motif.dense.zooming import Examined, examine_with_tiles
 from heritage_motif.region_features import RegionFeatures
 from heritage_motif.settings import DEFAULT, MotifSettings
@@ -28,7 +28,9 @@ from heritage_motif.vocabulary import TAXONOMIES
 
 # These modules import torch, which teaching and `--help` must not load.
 if TYPE_CHECKING:
+    from heritage_motif.dense.candidates import Candidates, ProposalNetwork
     from heritage_motif.dense.detector import Detector
+    from heritage_motif.dense.photo_features import PhotoFeatures
     from heritage_motif.dense.projection import Projection
 
 # The budget of motifs that are cropped to be named, for each tile that SigLIP sees.
@@ -49,6 +51,9 @@ class DenseMotifs:
         decoder: Turns region features into findings.
         families: The labels' parents.
         scenes: A zero-shot classifier of whole photos, which chooses among several detectors.
+        network: Proposes boxes, and tightens the locators'. Models of format 2 have none.
+        needs_proposer: Whether it should also be given a proposer's regions, because it was
+            calibrated with them or has no locator.
     """
 
     features: FeatureExtractor
@@ -57,6 +62,8 @@ class DenseMotifs:
     decoder: Decoder = field(repr=False)
     families: tuple[Term, ...] = field(default=(), repr=False)
     scenes: ZeroShotClassifier | None = field(default=None, repr=False)
+    network: "ProposalNetwork | None" = field(default=None, repr=False)
+    needs_proposer: bool = True
 
     @classmethod
     def from_taxonomies(
@@ -74,6 +81,7 @@ class DenseMotifs:
             starters: A shipped starter serves each taxonomy that extends its own, or has most of
                 its labels. Other labels, and all without this, are scored by their descriptions.
         """
+        from heritage_motif.dense.candidates import ProposalNetwork
         from heritage_motif.dense.detector import Detector, DetectorWeights
         from heritage_motif.dense.projection import Projection
 
@@ -88,11 +96,13 @@ class DenseMotifs:
         )
         return cls(
             features,
-            Projection.from_arrays(read_starter(PROJECTION)[1]),
+            Projection.shipped(with_student=not features.tiles),
             detectors,
             decoder_for(detectors),
             tuple(family for taxonomy in chosen for family in taxonomy.families),
             ZeroShotClassifier(scene_labels(chosen), features.siglip) if len(chosen) > 1 else None,
+            ProposalNetwork.from_arrays(read_starter(PROPOSALS)[1]),
+            needs_proposer=not all(detector.weights for detector in detectors),
         )
 
     @property
@@ -136,6 +146,12 @@ class DenseMotifs:
             raise SettingsError(f"unknown taxonomy '{taxonomy}'; use {', '.join(by_name)}")
         return by_name[taxonomy]
 
+    def candidates(self, detector: "Detector", maps: "PhotoFeatures") -> "Candidates":
+        """Find the boxes that one of its detectors adds in a photo with these feature `maps`."""
+        from heritage_motif.dense.candidates import Candidates
+
+        return Candidates.find(maps, detector.weights and detector.weights.locator, self.network)
+
     def describer_for(
         self, photo: Photo, proposals: Sequence[Region], taxonomy: str | None = None
     ) -> tuple[list[Region], Callable[..., RegionFeatures]]:
@@ -143,26 +159,27 @@ class DenseMotifs:
 
         Args:
             photo: The whole photo.
-            proposals: A proposer's regions in it. Their scores are part of the features.
+            proposals: A proposer's regions in it, if any.
             taxonomy: The id of the one to use. By default the photo decides.
 
         Returns:
-            The regions that the locator adds to the proposals, and a function that pools the
+            The regions that the model adds to the proposals, and a function that pools the
             features and logits of any regions of this photo. With `crop=False` it crops no motif.
         """
         from heritage_motif.dense.photo_features import PhotoFeatures
 
         detector = self.detector_for(photo, taxonomy)
         maps = PhotoFeatures.extract(photo, proposals, self.features, self.projection)
-        located = detector.weights.locator.locate(maps.grid.float()) if detector.weights else None
+        found = self.candidates(detector, maps)
 
         def describe(regions: Sequence[Region], crop: bool = True) -> RegionFeatures:
             for region in regions:
                 photo.crop(region.box)  # It refuses a box that lies outside the photo.
             count = self.crop_count if crop else 0
-            return self.widened(detector, detector.describe(photo, maps, located, regions, count))
+            features = detector.describe(photo, found.maps, found.located, regions, count)
+            return self.widened(detector, features)
 
-        return located.new_regions(maps.proposals.boxes, photo.frame) if located else [], describe
+        return found.regions(photo.frame), describe
 
     def widened(self, detector: "Detector", features: RegionFeatures) -> RegionFeatures:
         """Lay the logits in one `detector`'s `features` out in the decoder's columns."""
@@ -187,11 +204,11 @@ class DenseMotifs:
             proposals: A proposer's regions in it.
             settings: They say which regions are added.
             taxonomy: The id of the one to use. By default the photo decides.
-            proposer: Proposes regions in the tiles of a large photo. Otherwise the locator does.
+            proposer: Proposes more regions in the tiles of a large photo.
 
         Returns:
-            The proposals; then the whole frame, the locator's boxes, refined boxes and the regions
-            of tiles; and a row of features for each.
+            The proposals; then the whole frame, the model's own boxes, refined boxes and the
+            regions of tiles; and a row of features for each.
         """
         detector, untaught = self.detector_for(photo, taxonomy), decoder_for(self.detectors)
         refines = bool(detector.weights and detector.weights.refines and settings.locate)
@@ -243,6 +260,9 @@ class DenseMotifs:
             "detectors": [],
         }
         arrays |= {"scenes.text": self.scenes.text_vectors} if self.scenes else {}
+        if self.network:
+            about["needs_proposer"] = self.needs_proposer
+            arrays |= prefixed("network", arrays_of(self.network))
         for number, detector in enumerate(self.detectors):
             details, weights = detector.weights.to_record() if detector.weights else (None, {})
             labels = [asdict(label) for label in detector.words.labels]
@@ -255,6 +275,7 @@ class DenseMotifs:
         cls, about: Mapping[str, Any], arrays: Arrays, features: FeatureExtractor
     ) -> Self:
         """Rebuild a model on `features`, from the `about` and `arrays` that `to_record` gave."""
+        from heritage_motif.dense.candidates import ProposalNetwork
         from heritage_motif.dense.detector import Detector, DetectorWeights
         from heritage_motif.dense.projection import Projection
 
@@ -278,6 +299,8 @@ class DenseMotifs:
             Decoder.from_record(about["decoder"], under("decoder", arrays)),
             tuple(Term(**entry) for entry in about["families"]),
             about["scenes"] and zero_shot(about["scenes"], "scenes"),
+            ProposalNetwork.from_arrays(x) if (x := under("network", arrays)) else None,
+            about.get("needs_proposer", True),
         )
 
 

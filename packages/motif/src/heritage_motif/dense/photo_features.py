@@ -7,13 +7,14 @@ from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from heritage_core import Photo, Region
 from heritage_core.arrays import unit_vectors
 from heritage_encoders import SiglipEncoder, Vectors
 from heritage_learn.networks import pool
+from heritage_motif.dense.box_regression import PIXELS_PER_CELL
 from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.projection import Projection
 from heritage_motif.dense.vectors import Proposals, region_vectors
@@ -27,6 +28,7 @@ class PhotoFeatures:
 
     Attributes:
         grid: The projected feature map, rows × columns × width.
+        picture: The photo as 3 × height × width bytes, with `PIXELS_PER_CELL` to a cell of `grid`.
         tokens: SigLIP's token map. In training it is the path of a file, to save memory.
         proposals: The proposer's boxes and scores.
         siglip: The encoder whose head turns pooled tokens into embeddings.
@@ -34,7 +36,8 @@ class PhotoFeatures:
     """
 
     grid: Tensor
-    tokens: NDArray[np.float16] | Tensor | Path
+    picture: Tensor
+    tokens: Tensor | Path
     proposals: Proposals
     siglip: SiglipEncoder
     mean_embedding: Vectors
@@ -48,9 +51,13 @@ class PhotoFeatures:
         projection: Projection,
     ) -> Self:
         """Run the encoders over a `photo`, for which a proposer gave `regions`."""
-        maps, proposals = extractor.extract(photo), Proposals.of(regions, photo.frame)
+        grid, tokens = projection(extractor.extract(photo))
+        proposals = Proposals.of(regions, photo.frame)
         mean = projection.mean_look.numpy()
-        return cls(projection(maps).half(), maps.tokens, proposals, extractor.siglip, mean)
+        size = grid.shape[1] * PIXELS_PER_CELL, grid.shape[0] * PIXELS_PER_CELL
+        small = Image.fromarray(photo.pixels).resize(size, Image.Resampling.BILINEAR)
+        picture = torch.from_numpy(np.array(small)).permute(2, 0, 1)
+        return cls(grid.half(), picture, tokens, proposals, extractor.siglip, mean)
 
     def head_features(self, boxes: Tensor) -> Tensor:
         """Return the region head's input, N × WIDTH, for N normalised `boxes`."""

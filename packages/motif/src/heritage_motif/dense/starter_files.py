@@ -1,4 +1,4 @@
-"""Reading and writing the shipped files: the starters, their projection and text embeddings."""
+"""Reading and writing the shipped files: the starters, and what they share."""
 
 import json
 from functools import cache
@@ -10,7 +10,7 @@ from heritage_core.arrays import Arrays, Record
 FOLDER = Path(__file__).parents[1] / "starters"
 STARTERS = {"east-asian": "chinese", "european": "european"}
 """Each starter's name, and the shipped taxonomy that it was trained for."""
-PROJECTION, WORDS = "projection", "words"
+PROJECTION, PROPOSALS, STUDENT, WORDS = "projection", "proposals", "student", "words"
 
 
 def shipped_words() -> tuple[Arrays, str]:

@@ -128,7 +128,7 @@ def adapt_to_boxes(
     held_out = [replace(x, sample=_with_unboxed(x.sample, base, boxed)) for x in held_out]
     gated, record = certify_decoder(base, held_out, target_error, bool(proposals), floors=[0.4])
     decoder = replace(gated, correction=fit(folds >= 0).correction)
-    return replace(starter, decoder=decoder), record, held_out
+    return replace(starter, decoder=decoder, needs_proposer=bool(proposals)), record, held_out
 
 
 def adapt_to_crops(starter: DenseMotifs, samples: Sequence[Sample]) -> DenseMotifs:

@@ -1,15 +1,55 @@
 """Close-ups cut from labelled photos, for a survey holds many and a training set may hold few."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from heritage_core import Annotation, Box, Photo, Region, box_containment
+from heritage_core import Annotation, Box, Photo, Region, Sample, box_containment
 
 _LEAST_SIDE, _LARGEST_SHARE = 160, 0.45
 _MOSTLY = 0.6
+
+Role = Literal["whole", "close-up", "extra"]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingPicture:
+    """The `photo` of a `sample`, or a close-up cut from it, with its true `boxes` and `proposals`.
+
+    `possible` has the labels that it may show without a box.
+    """
+
+    sample: Sample
+    role: Role
+    photo: Photo
+    boxes: Sequence[Annotation]
+    proposals: Sequence[Region]
+    possible: Collection[str]
+
+
+def training_pictures(
+    samples: Sequence[Sample],
+    extra: Sequence[Sample],
+    proposals: Mapping[str, Sequence[Region]],
+    seed: int = 0,
+) -> Iterator[TrainingPicture]:
+    """Yield each of the `samples` and a random close-up of it, and then the `extra` ones whole."""
+    counts = Counter(label for sample in samples for label in set(sample.labels))
+    for number, sample in enumerate([*samples, *extra]):
+        role: Role = "whole" if number < len(samples) else "extra"
+        regions = proposals.get(sample.name, ())
+        whole = TrainingPicture(
+            sample, role, sample.load(), sample.annotations, regions, sample.possible
+        )
+        yield whole
+        random = np.random.default_rng([seed, number])
+        if role == "whole" and (window := choose_window(whole.photo, whole.boxes, counts, random)):
+            photo, boxes, inside, cut_off = cut_window(whole.photo, whole.boxes, regions, window)
+            possible = {*sample.possible, *cut_off}
+            yield TrainingPicture(sample, "close-up", photo, boxes, inside, possible)
 
 
 def choose_window(

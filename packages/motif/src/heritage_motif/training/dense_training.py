@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from heritage_eval.trust import TrustRecord
 from heritage_learn.training import deal_folds
 from heritage_motif.crops.cropping import crop_region
 from heritage_motif.decoding import UNNAMED
+from heritage_motif.dense.candidates import Candidates
 from heritage_motif.dense.detector import (
     CROPS,
     Detector,
@@ -25,15 +25,14 @@ from heritage_motif.dense.detector import (
     outputs_for,
     with_unnamed,
 )
-from heritage_motif.dense.features import PATCHES, FeatureExtractor
+from heritage_motif.dense.features import PATCHES
 from heritage_motif.dense.head import gather_evidence
 from heritage_motif.dense.locator import Locator
 from heritage_motif.dense.motifs import DenseMotifs, decoder_for
 from heritage_motif.dense.photo_features import PhotoFeatures
-from heritage_motif.dense.projection import Projection
-from heritage_motif.dense.vectors import FRAME, NO_PROPOSALS, normalised
+from heritage_motif.dense.vectors import FRAME, normalised
 from heritage_motif.dense.words import zero_shot_pooled
-from heritage_motif.training.close_ups import choose_window, cut_window
+from heritage_motif.training.close_ups import Role, training_pictures
 from heritage_motif.training.dense_calibration import HeldOut, certify_decoder, fit_platt_scaling
 from heritage_motif.training.locating import Truth, fit_locator
 from heritage_motif.training.naming import fit_naming
@@ -46,12 +45,8 @@ _STEPS, _LEAST_STEPS, _MOST_STEPS = 422, 200, 12_000
 _FOLD_EFFORT = 0.5
 # A label comes in rows if this many of its boxes, and most of them, are crowd boxes.
 _LEAST_RUNS = 10
-_RANDOM_BOXES = 20
-
-
-# The loss weight of extra photos and of views without their proposals, and what an extra group
-# counts for in a label's support.
-_LESSER_WEIGHT, _EXTRA_SUPPORT = 0.5, 0.15
+# The loss weight of extra photos, and what an extra group counts for in a label's support.
+_EXTRA_WEIGHT, _EXTRA_SUPPORT = 0.5, 0.15
 _MAX_CROPS_A_LABEL = 60
 
 
@@ -62,7 +57,7 @@ class View:
     sample: Sample
     maps: PhotoFeatures
     truth: Truth
-    role: Literal["whole", "close-up", "extra"]
+    role: Role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,22 +65,23 @@ class DenseTrainer:
     """Trains a locator, a region head and a namer on frozen features, and calibrates them.
 
     Attributes:
-        detector: Has the labels and their descriptions, and no weights yet.
-        features: The encoders.
-        projection: The PCA of their feature maps.
+        untrained: A model with one detector, which has the labels and no weights yet.
         folder: Keeps checkpoints, so that training resumes after a kill.
         target_error: The share of accepted labels that may be wrong on the average building.
         seed: For the close-ups and the networks.
         show_progress: Show bars on standard error.
     """
 
-    detector: Detector
-    features: FeatureExtractor
-    projection: Projection
+    untrained: DenseMotifs
     folder: Path
     target_error: float = 0.05
     seed: int = 0
     show_progress: bool = False
+
+    @property
+    def detector(self) -> Detector:
+        """The detector that is to be trained."""
+        return self.untrained.detectors[0]
 
     def train(
         self,
@@ -120,16 +116,14 @@ class DenseTrainer:
             rest = [views[n] for n in np.flatnonzero(folds != fold)] or views
             locators[fold] = self._locator(f"fold-{fold}", rest, outputs, _FOLD_EFFORT)
             for n in np.flatnonzero(folds == fold).tolist():
-                examples[n] = list(
-                    self._examples(views[n], locators[fold], labels, outputs, bool(proposals))
-                )
+                examples[n] = self._examples(views[n], locators[fold], labels, outputs)
 
         def model(rows: Sequence[int], locator: Locator) -> DenseMotifs:
             """Fit the head and the namer on the views in these `rows`."""
             with torch.random.fork_rng([]):
                 torch.manual_seed(self.seed)
                 head = fit_region_head(
-                    [part for n in rows for part in examples[n]],
+                    [examples[n] for n in rows],
                     torch.tensor([support[label] for label in trained]),
                     outputs,
                     are_motifs(labels),
@@ -139,10 +133,15 @@ class DenseTrainer:
                 vectors, motifs = zip(*named, strict=True)
                 naming = fit_naming(self.detector.words, np.stack(vectors), motifs)
             weights = DetectorWeights(
-                trained, _runs(samples), bool(proposals), locator, head, "", naming, refines=True
+                trained, _runs(samples), True, locator, head, "", naming, refines=True
             )
             detectors = (replace(self.detector, weights=weights),)
-            return DenseMotifs(self.features, self.projection, detectors, decoder_for(detectors))
+            return replace(
+                self.untrained,
+                detectors=detectors,
+                decoder=decoder_for(detectors),
+                needs_proposer=bool(proposals),
+            )
 
         held_out = []
         for fold, locator in locators.items():
@@ -175,23 +174,15 @@ class DenseTrainer:
         labels: Sequence[Label],
     ) -> Iterator[View]:
         """Run the encoders over each picture, and over one random close-up of each sample."""
-        counts = Counter(label for sample in samples for label in set(sample.labels))
-        for number, sample in enumerate(progress([*samples, *extra], show=self.show_progress)):
-            photo, regions = sample.load(), proposals.get(sample.name, ())
-            role = "whole" if number < len(samples) else "extra"
-            parts: dict[Any, Any] = {role: (photo, sample.annotations, regions, ())}
-            random = np.random.default_rng([self.seed, number])
-            if role == "whole" and (
-                window := choose_window(photo, sample.annotations, counts, random)
-            ):
-                parts["close-up"] = cut_window(photo, sample.annotations, regions, window)
-            for part, (picture, boxes, proposed, cut_off) in parts.items():
-                maps = PhotoFeatures.extract(picture, proposed, self.features, self.projection)
-                # The tokens are large and are seldom read again, so they wait on disk.
-                path = self.folder / f"tokens-{number}-{part}.npy"
-                np.save(path, np.asarray(maps.tokens))
-                truth = _truth(picture, boxes, {*sample.possible, *cut_off}, labels)
-                yield View(sample, replace(maps, tokens=path), truth, part)
+        features, projection = self.untrained.features, self.untrained.projection
+        pictures = training_pictures(samples, extra, proposals, self.seed)
+        for number, shown in enumerate(progress(pictures, show=self.show_progress)):
+            maps = PhotoFeatures.extract(shown.photo, shown.proposals, features, projection)
+            # The tokens are large and are seldom read again, so they wait on disk.
+            path = self.folder / f"tokens-{number}.npy"
+            np.save(path, np.asarray(maps.tokens))
+            truth = _truth(shown.photo, shown.boxes, set(shown.possible), labels)
+            yield View(shown.sample, replace(maps, tokens=path), truth, shown.role)
 
     def _motif_crops(self, samples: Sequence[Sample]) -> list[tuple[str, str, Vectors]]:
         """Return the photo's name, the label and the embedding of some crops of each motif."""
@@ -204,51 +195,31 @@ class DenseTrainer:
             if boxes:
                 photo = sample.load()
                 pixels = [crop_region(photo, Region(box.box), CROPS) for box in boxes]
-                embedded = zip(boxes, self.features.siglip.embed(pixels), strict=True)
+                embedded = zip(boxes, self.detector.words.encoder.embed(pixels), strict=True)
                 crops += [(sample.name, box.label, vector) for box, vector in embedded]
         return crops
 
     def _locator(self, name: str, views: Sequence[View], outputs: Tensor, effort: float) -> Locator:
         """Train a locator for the share `effort` of the usual steps, or resume the one so named."""
         photos = [(view.maps.grid, view.truth.renumbered(outputs)) for view in views]
-        usual = _STEPS * len(views) ** 0.5 * min(self.features.patches / PATCHES, 1)
+        usual = _STEPS * len(views) ** 0.5 * min(self.untrained.features.patches / PATCHES, 1)
         steps = int(effort * np.clip(usual, _LEAST_STEPS, _MOST_STEPS))
         checkpoint = self.folder / f"locator-{name}.pt"
         return fit_locator(photos, steps, self.seed, checkpoint, self.show_progress)
 
     def _examples(
-        self,
-        view: View,
-        locator: Locator,
-        labels: Sequence[Label],
-        outputs: Tensor,
-        uses_proposals: bool,
-    ) -> Iterator[RegionExamples]:
-        """Yield the head's examples from the boxes that a survey would score in a view.
-
-        A whole photo is also shown without its proposals, so that the head works with none.
-        Where there are none, random boxes are added. Unless the training set `uses_proposals`
-        somewhere, so are the true boxes.
-        """
-        located = locator.locate(view.maps.grid.float())
-        variants = [(view.maps, _LESSER_WEIGHT if view.role == "extra" else 1)]
-        if view.role == "whole" and len(view.maps.proposals.boxes):
-            variants.append((replace(view.maps, proposals=NO_PROPOSALS), _LESSER_WEIGHT))
-        for maps, weight in variants:
-            proposed = maps.proposals.boxes
-            boxes = torch.cat([FRAME, proposed, located.new_boxes(proposed)])
-            if not len(proposed):
-                generator = torch.Generator().manual_seed(len(boxes))
-                corners = torch.rand(_RANDOM_BOXES, 2, 2, generator=generator)
-                boxes = torch.cat([boxes, corners.sort(1).values.flatten(1)])
-            if not uses_proposals:
-                boxes = torch.cat([boxes, view.truth.boxes])
-            embeddings = maps.embeddings(boxes)
-            zero_shot = zero_shot_pooled(
-                self.detector.words, embeddings, maps.mean_embedding, labels
-            )
-            evidence = gather_evidence(zero_shot, located.evidence(boxes), outputs)
-            yield RegionExamples.of(boxes, maps.head_features(boxes), evidence, view.truth, weight)
+        self, view: View, locator: Locator, labels: Sequence[Label], outputs: Tensor
+    ) -> RegionExamples:
+        """Make the head's examples from the boxes that a survey would score in a view."""
+        found = Candidates.find(view.maps, locator, self.untrained.network)
+        maps, located = found.maps, found.located
+        assert located is not None
+        boxes = torch.cat([FRAME, view.maps.proposals.boxes, found.boxes])
+        embeddings = maps.embeddings(boxes)
+        zero_shot = zero_shot_pooled(self.detector.words, embeddings, maps.mean_embedding, labels)
+        evidence = gather_evidence(zero_shot, located.evidence(boxes), outputs)
+        weight = _EXTRA_WEIGHT if view.role == "extra" else 1
+        return RegionExamples.of(boxes, maps.head_features(boxes), evidence, view.truth, weight)
 
 
 def _groups_by_label(samples: Sequence[Sample]) -> Counter[str]:

@@ -38,6 +38,11 @@ class Truth:
         return Truth(self.boxes, outputs[self.labels], self.is_run, self.possible[outputs >= 0])
 
 
+def autocast() -> torch.autocast:
+    """Return a context that computes in bf16, where the processor is quick at that."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
 def fit_locator(
     photos: Sequence[tuple[Tensor, Truth]],
     steps: int,
@@ -55,7 +60,7 @@ def fit_locator(
         epoch, number = divmod(step, len(photos))
         order = np.random.default_rng([seed, epoch]).permutation(len(photos))
         grid, truth = _augmented(*photos[order[number]])
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        with autocast():
             return _loss(locator, grid, truth)
 
     with torch.random.fork_rng([]):

@@ -47,7 +47,6 @@ from heritage_motif.vocabulary import TAXONOMIES
 logger = logging.getLogger(__name__)
 
 _SMALL_BOX = 160
-_PHOTOS_FOR_PCA = 64
 _ONLY_SUGGESTS = (
     "Whole photos: regions will be at most suggested. To have them accepted, train the dense "
     "model: give photos with boxes and --regions, and neither --encoder nor --method."
@@ -304,7 +303,6 @@ class MotifTrainer(Trainer[TrainingSettings, Path]):
     ) -> Trained:
         """Train the dense model, keeping checkpoints in `folder`."""
         from heritage_motif.dense.detector import Detector
-        from heritage_motif.dense.projection import Projection
         from heritage_motif.training.dense_training import DenseTrainer
 
         labels = [x for x in (*self._labels, *self._described) if not x.background]
@@ -313,18 +311,15 @@ class MotifTrainer(Trainer[TrainingSettings, Path]):
         background = [x for x in others if x.background and all(x.id != y.id for y in labels)]
         unboxed = [label.id for label in self._described]
         samples = [replace(s, possible=(*s.possible, *unboxed)) for s in dataset]
-        maps = (features.extract(s.load()) for s in samples[:: len(samples) // _PHOTOS_FOR_PCA + 1])
+        detector = Detector("trained", ZeroShotClassifier(labels + background, features.siglip))
+        shared = DenseMotifs.from_taxonomies(TAXONOMIES[0], features, starters=False)
         dense, record, held_out = DenseTrainer(
-            detector=Detector("trained", ZeroShotClassifier(labels + background, features.siglip)),
-            features=features,
-            projection=Projection.fit(maps, features.siglip),
+            untrained=replace(shared, detectors=(detector,), families=self._families),
             folder=folder,
             target_error=settings.target_error,
             seed=settings.seed,
             show_progress=self.options.show_progress,
         ).train(samples, proposals)
-
-        dense = replace(dense, families=self._families)
         return self._trained_dense(Log(), dataset, bool(proposals), dense, record, held_out)
 
     def _trained_dense(

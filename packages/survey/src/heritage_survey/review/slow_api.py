@@ -126,11 +126,11 @@ class SlowApi(SurveyView):
             found = self._outliner.sam.outline(self._pixels(photo), points=[(x, y)])
             regions = [found] if found else []
             self._clicked |= {(photo.digest, photo.clip(r.box)): r for r in regions}
+        elif own is None:
+            regions = []
         else:
-            holds = box_containment([(x, y, x + 1e-3, y + 1e-3)], own.boxes if own else [])[0]
-            regions = [
-                own.regions[int(n)] for n in np.flatnonzero(holds) if own and n < own.proposed
-            ]
+            holds = box_containment([(x, y, x + 1e-3, y + 1e-3)], own.boxes)[0]
+            regions = [own.regions[int(n)] for n in np.flatnonzero(holds * own.is_proposal)]
             point = int(x), int(y), int(x) + 1, int(y) + 1
             regions = [r for r in regions if not r.mask or r.mask.window(*point).any()]
             regions.sort(key=lambda region: -region.score / region.box.area**0.02)

@@ -192,7 +192,7 @@ def _members(
     scores, areas = index.objectness(stored), (boxes[:, 2:] - boxes[:, :2]).prod(1)
     is_free = box_iou(boxes, [*taken, *(e.box for e in found)]).max(1, initial=0) < 0.3
     share = areas / inventory.by_digest[digest].frame.area
-    is_free &= (np.arange(len(boxes)) < stored.proposed) & (share >= 3e-4) & (share <= 0.5)
+    is_free &= stored.is_proposal & (share >= 3e-4) & (share <= 0.5)
     is_free &= (boxes[:, 2:] - boxes[:, :2]).min(1) >= _LEAST_SIDE
     rows = np.flatnonzero(is_free)[np.argsort(-scores[is_free], kind="stable")]
     rows = rows[distinct(boxes[rows[: 3 * _UNNAMED_A_PHOTO]]).nonzero()][:_UNNAMED_A_PHOTO]

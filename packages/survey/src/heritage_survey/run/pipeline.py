@@ -46,22 +46,20 @@ class Preset:
     """A survey preset.
 
     Attributes:
-        proposals: The name of the proposer's preset.
+        proposals: The name of SAM's preset, for a recogniser that needs a proposer.
         motifs: The name of the recogniser's preset.
         method: How regions are labelled, as for `MotifRecognizer.from_taxonomies`.
-        resolution: The dense model's numbers of patches and tiles, if not its own default.
     """
 
     proposals: str
     motifs: str
-    method: Literal["dense", "crops"] = "dense"
-    resolution: tuple[int, int] | None = None
+    method: Literal["dense", "quick", "crops"] = "dense"
 
 
 PRESETS = {
     "default": Preset("default", "default"),
     "paper": Preset("paper", "paper", method="crops"),
-    "quick": Preset("quick", "default", resolution=(900, 2)),
+    "quick": Preset("quick", "default", method="quick"),
 }
 
 
@@ -124,14 +122,15 @@ class Pipeline:
         Args:
             preset: "default", "quick" or "paper".
             taxonomies: Those whose labels are given, when there is no `motif_model`.
-            proposer: Used instead of SAM.
+            proposer: Gives regions to label. By default the starters propose their own, and
+                SAM serves other models.
             motif_model: A folder from `heritage-motif train`, instead of the starters.
             damage_model: A folder from `heritage-damage train`, or "cracks" for the starter.
             style_model: A folder from `heritage-style train`.
             ornament: False runs only the damage and style models, and downloads nothing.
             starters: False labels by the taxonomies' words alone.
             traditions: With the style extra, also suggest each photo's building tradition.
-            tile: SAM also searches tiles of this many photo pixels a side.
+            tile: SAM proposes regions too, in the photo and in tiles of this many pixels a side.
             sam_weights: A local checkpoint.
             encoder_weights: Local copies of the encoders, by name.
             device: "auto", "cpu", "cuda", "cuda:N" or "mps".
@@ -163,13 +162,13 @@ class Pipeline:
                 method=chosen.method,
                 settings=chosen.motifs,
                 starters=starters,
-                resolution=chosen.resolution,
             )
             dense = recognizer.dense
             siglip = dense.features.siglip if dense else recognizer.classifier.encoder
-        proposer = proposer or SamProposer(
-            chosen.proposals, tile=tile, weights=sam_weights, cache=cache, **compute
-        )
+        if proposer is None and (tile or recognizer.needs_proposer):
+            proposer = SamProposer(
+                chosen.proposals, tile=tile, weights=sam_weights, cache=cache, **compute
+            )
         if isinstance(proposer, SamProposer) and not tile:
             recognizer.proposer = proposer  # For the tiles of large photos.
         if traditions and has_extra("style"):

@@ -47,6 +47,15 @@ class StoredEmbeddings:
             return self.regions.scores
         return np.array([region.score for region in self.regions])
 
+    @property
+    def is_proposal(self) -> NDArray[np.bool_]:
+        """Flags the regions that the proposer gave, and those that the recogniser proposed itself.
+
+        The whole frame, refined boxes and drawn ones have a score of exactly 0 or 1.
+        """
+        scores = self.scores
+        return (np.arange(len(scores)) < self.proposed) | ((scores > 0) & (scores < 1))
+
     def pack(self, *, exactly: bool = False) -> tuple[bytes, bytes | None]:
         """Serialise the regions and the vectors, each as safetensors.
 
