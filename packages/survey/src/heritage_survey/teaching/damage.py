@@ -34,7 +34,7 @@ def learn_maps(inventory: InventoryReader, painter: Painter) -> DamageModel | No
     for entry in sorted(examples, key=lambda x: x.verdicts[-1].order):
         by_photo[entry.digest].append(entry)
     is_painted, photos = any(entry.is_stroke for entry in examples), []
-    for digest, entries in sorted(by_photo.items()):
+    for digest, entries in by_photo.items():
         found = [] if is_painted else inventory.store.queries.finding_entries(digest, lesson=0)
         preview, photo = read_preview(inventory.folder, digest), inventory.by_digest[digest]
         marks = [

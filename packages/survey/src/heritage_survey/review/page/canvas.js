@@ -123,8 +123,8 @@ export function showStrokes(list) {
     const { colour, area, points, width } = stroke;
     // The shadow tells a stroke from the map of its own colour.
     const look = { painted: stroke, shadowColor: "black", shadowBlur: 3 / stage.scaleX() };
-    if (area) strokes.add(new Konva.Path({ ...look, data: area, fill: colour }));
-    else strokes.add(new Konva.Line({ ...ROUND, points: points.flat(), stroke: colour, strokeWidth: width, opacity: 0.6 }));
+    if (area) strokes.add(new Konva.Path({ ...look, data: area, fill: colour, opacity: 0.65 }));
+    else strokes.add(new Konva.Line({ ...ROUND, points: points.flat(), stroke: colour, strokeWidth: width, opacity: 0.45 }));
   }
 }
 
@@ -139,7 +139,7 @@ function moveTool() {
     wet.setAttrs({ points: [...press.points[0], ...press.points.flat()], stroke: tool.colour, strokeWidth: width });
   } else {
     const touched = stage.getIntersection(stage.getPointerPosition());
-    if (touched?.getAttr("painted")) press.erased.add(touched.opacity(0.3).getAttr("painted"));
+    if (touched?.getAttr("painted")) press.erased.add(touched.opacity(0.2).getAttr("painted"));
   }
 }
 

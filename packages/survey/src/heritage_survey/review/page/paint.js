@@ -43,16 +43,20 @@ function take(label) {
   draw();
 }
 
-// One cell of the map is a byte: the index of its class, or 255 if it was not assessed.
+// One cell of the map is a byte: the index of its class, or 255 if it was not assessed, which is
+// hatched. A sound surface gets no tint, for that would hide the damage that the map has missed.
 function mapPicture({ cells, width, labels }) {
   const classes = atob(cells);
   const picture = new ImageData(width, classes.length / width);
-  const palette = labels.map((label) => {
-    const bytes = brushOf(label).colour.match(/\w\w/g).map((hex) => parseInt(hex, 16));
-    return new Uint32Array(Uint8Array.of(...bytes, label === SOUND ? 55 : 135).buffer)[0];
-  });
-  const pixels = new Uint32Array(picture.data.buffer);
-  for (let n = 0; n < pixels.length; n++) pixels[n] = palette[classes.charCodeAt(n)] ?? 0;
+  const packed = (...bytes) => new Uint32Array(Uint8Array.of(...bytes).buffer)[0];
+  const palette = labels.map((label) => (
+    packed(...brushOf(label).colour.match(/\w\w/g).map((hex) => parseInt(hex, 16)), label === SOUND ? 0 : 150)
+  ));
+  const [pixels, hatch, period] = [new Uint32Array(picture.data.buffer), packed(40, 40, 40, 110), Math.ceil(width / 40)];
+  for (let n = 0; n < pixels.length; n++) {
+    const isOnLine = ((n % width) + Math.floor(n / width)) % period < period / 6;
+    pixels[n] = palette[classes.charCodeAt(n)] ?? (isOnLine ? hatch : 0);
+  }
   const canvas = make("canvas", { width, height: picture.height });
   canvas.getContext("2d").putImageData(picture, 0, 0);
   return canvas;

@@ -41,6 +41,7 @@ byId("learn").addEventListener("change", ({ target }) => { turn(target.checked ?
 byId("take-back").addEventListener("click", () => turn("back"));
 // In turn, so that it learns the strokes that are still being saved.
 addEventListener("spread", () => inTurn(() => turn("spread").then(() => tell(say("spreading")))));
+addEventListener("taught", () => byId("message").textContent === say("spreading") && tell(""));
 for (const name of ["verdicts", "taught", "focus"]) addEventListener(name, soon);
 
 export async function watch() {
