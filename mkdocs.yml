@@ -21,7 +21,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - Getting started: [install.md, tutorial.md, tutorial-register.md, tutorial-pipeline.md, glossary.md]
+  - Getting started: [install.md, tutorial.md, tutorial-register.md, tutorial-pipeline.md, tutorial-paper.md, glossary.md]
   - Surveys: [survey.md, review.md, condition.md, adviser.md, exports.md, scale.md]
   - Tasks: [proposals.md, motifs.md, training.md, damage.md, style.md, deployment.md]
   - Building blocks: [composing.md, core.md, datasets.md, encoders.md, evaluation.md]
