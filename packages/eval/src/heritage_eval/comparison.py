@@ -23,6 +23,7 @@ from heritage_eval.reports.tables import Table
 from heritage_eval.training_report import measure_name
 
 _TEST = "Test split"
+_FOLD_NOTE = "A fold's averages are over the classes that occur in it."
 _FOLD_MEASURES = ("Accuracy", "Macro F1", "Family accuracy", "F1", "mAP50")
 
 Views = dict[str, dict[str, Any]]
@@ -188,7 +189,7 @@ def _fold_tables(folds: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Table
     by_fold = [{"Model": name, **row} for name, rows in folds.items() for row in rows]
     return [
         Table("Spread over the folds", ("Model", "Measure", "Mean", "Standard deviation"), spread),
-        Table.of("By fold", by_fold),
+        replace(Table.of("By fold", by_fold), note=_FOLD_NOTE),
     ]
 
 

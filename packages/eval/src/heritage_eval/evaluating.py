@@ -1,6 +1,6 @@
 """Running any model on a labelled dataset, and reporting what it gets wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict
@@ -20,10 +20,11 @@ from heritage_core import (
     Reason,
     Sample,
     SettingsError,
+    Term,
     load_dataset,
 )
 from heritage_core.datasets import is_background_name
-from heritage_core.files import column_key
+from heritage_core.files import cache_key, column_key
 from heritage_core.photos import PathLike
 from heritage_core.runtime import progress
 from heritage_eval.data.balance import training_examples, with_families
@@ -71,14 +72,8 @@ def evaluate_model(
     names, unknown = _match_classes(model, dataset) if isinstance(model, Labelled) else ({}, [])
     run = _Run(dataset, {"": NOTHING} | names, show_progress)
     evaluation = run.classify(model) if dataset.task == "classes" else run.find(model)
-    # One of our trained models has a card, which knows its families and its training set.
-    card, labels = getattr(model, "card", None), model.labels if isinstance(model, Labelled) else ()
-    labels = [replace(label, id=names[label.id]) for label in labels]
-    counts = card.training.get("class_examples", {}) if isinstance(card, ModelCard) else {}
-    examples = {names.get(name, name): count for name, count in counts.items()}
-    terms = [*getattr(card or model, "families", ()), *labels]
-    families = with_families(dataset, labels).families
-    evaluation = evaluation.broken_down(families, examples or training_examples(dataset))
+    families, examples, terms = _describe_classes(model, names, dataset)
+    evaluation = evaluation.broken_down(families, examples)
 
     notes = [f"Scored on {len(run.read)} photos of the split '{split}'."]
     if split.lower() != "test":
@@ -88,9 +83,31 @@ def evaluate_model(
     notes += [*small_test_warnings(run.read), *dataset.notes, *evaluation.report.notes]
     report = replace(evaluation.illustrated(), notes=notes, terms=terms)
     report = report.naming("Dataset", dataset.root, dataset)
-    report = report.naming("Model", None, getattr(model, "fingerprint", None))
+    if isinstance(fingerprint := getattr(model, "fingerprint", None), str):
+        report = report.naming("Model", None, cache_key(fingerprint))
     page = None if output is None else report.save(output)
     return replace(evaluation, report=report, page=page, skipped=run.skipped)
+
+
+def _describe_classes(
+    model: object, names: Mapping[str, str], dataset: Dataset
+) -> tuple[Mapping[str, str], Mapping[str, int], list[Term]]:
+    """Return each class's family, its number of training examples, and the model's translations.
+
+    `names` renames the model's labels to the dataset's classes. The card of one of our trained
+    models has the numbers. For any other model they are counted in the `dataset`.
+    """
+    known = model.labels if isinstance(model, Labelled) else ()
+    labels = [replace(label, id=names[label.id]) for label in known]
+    families, counts = getattr(model, "families", ()), {}
+    if isinstance(card := getattr(model, "card", None), ModelCard):
+        families, counts = card.families, card.training.get("class_examples", {})
+    examples = {names.get(name, name): count for name, count in counts.items()}
+    return (
+        with_families(dataset, labels).families,
+        examples or training_examples(dataset),
+        [term for term in (*families, *labels) if isinstance(term, Term)],
+    )
 
 
 def _match_classes(model: Labelled, dataset: Dataset) -> tuple[dict[str, str], list[str]]:

@@ -20,7 +20,7 @@ from heritage_eval.reports.wording import Wording
 OTHER_CLASSES = "(other classes)"
 
 _ONE_COLUMN, _TWO_COLUMNS, _MATRIX_SIDE, _ROW_HEIGHT = 3.4, 7.0, 6.2, 0.15  # In inches.
-_PANEL_ROWS, _PANELS_ACROSS = 55, 3
+_ONE_PANEL_ROWS, _PANEL_ROWS, _PANELS_ACROSS = 24, 55, 3
 _MAX_MATRIX, _MAX_CURVES, _CURVES_ACROSS = 30, 30, 6
 _LEAST_FOR_CURVE = 5
 _NAME_WIDTH = 30  # In Latin letters.
@@ -159,25 +159,24 @@ def matrix(caption: str, confusion: Confusion) -> Plot:
     shown = confusion.merged(dict.fromkeys(pooled, OTHER_CLASSES))
     counts = np.array(shown.counts)
     shares = ratio(counts, counts.sum(1, keepdims=True))
-    font_size = 8 if len(counts) <= 16 else 6.5
+    font_size, digits, angle = (8, 4, 45) if len(counts) <= 16 else (6.5, 2.4, 90)
 
     def draw(figure: Any, words: Wording) -> None:
         axes = figure.subplots()
         edges = (np.arange(size + 1) - 0.5 for size in reversed(counts.shape))
         axes.pcolormesh(*edges, shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white", lw=0.3)
         columns, rows = (_labels(names, words) for names in (shown.columns, shown.rows))
-        axes.set_xticks(
-            range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor"
-        )
+        slant = {"rotation": angle, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+        axes.set_xticks(range(len(columns)), columns, **slant)
         axes.set_yticks(range(len(rows)), rows)
         axes.set(xlabel=words.phrase("Predicted class"), ylabel=words.phrase("True class"))
         axes.invert_yaxis()
         axes.spines[:].set_visible(False)
-        axes.tick_params(length=0, labelsize=max(font_size, 7))
+        axes.tick_params(length=0, pad=5, labelsize=max(font_size, 7))
         for (row, column), count in np.ndenumerate(counts):
             if count:
                 colour = "white" if shares[row, column] > 0.6 else "black"
-                size = font_size * min(3 / len(str(count)), 1)
+                size = font_size * min(digits / len(str(count)), 1)
                 axes.text(column, row, count, ha="center", va="center", color=colour, size=size)
 
     def sheet(words: Wording) -> Rows:
@@ -187,7 +186,10 @@ def matrix(caption: str, confusion: Confusion) -> Plot:
 
     caption += ". Cells are shaded by their share of the row."
     if pooled:
-        caption += f" The {len(pooled)} rarest classes are pooled; the CSV file has them all."
+        caption += (
+            f" The {len(pooled)} rarest classes are pooled, with the confusions among them; the "
+            "CSV file has them all."
+        )
     side = min(max(1.4 + 0.3 * len(counts), _ONE_COLUMN), _MATRIX_SIDE)
     return Plot(caption, (side, side * 0.92), draw, sheet)
 
@@ -203,13 +205,16 @@ def stacked_bars(
             widths = np.array(counts)[rows]
             axes.barh(rows, widths, left=end[rows] - widths, color=colour, label=words.phrase(part))
         for row in rows:
-            axes.text(ends[-1, row], row, f" {ends[-1, row]}", va="center", size=7)
+            total = ends[-1, row]
+            axes.annotate(total, (total, row), (2, 0), textcoords="offset points", va="center")
         axes.set_yticks(rows, _labels([names[row] for row in rows], words))
-        axes.set(xlim=(0, max(ends.max(), 1) * 1.2), xlabel=words.phrase("Samples"))
+        axes.set(xlim=(0, max(ends[-1, rows].max(), 1) * 1.25), xlabel=words.phrase("Samples"))
         axes.xaxis.get_major_locator().set_params(integer=True)
         if len(parts) > 1 and not axes.figure.legends:
             axes.figure.legend(loc="outside upper center", ncols=len(parts))
 
+    if len(names) > _ONE_PANEL_ROWS:
+        caption += ", with its own scale in each panel"
     return _in_panels(caption, len(names), draw)
 
 
@@ -243,7 +248,7 @@ def _in_panels(
     `draw_panel` fills one panel's axes with the rows in a range.
     """
     figures = math.ceil(count / (_PANEL_ROWS * _PANELS_ACROSS))
-    across = min(math.ceil(count / 24), _PANELS_ACROSS)
+    across = min(math.ceil(count / _ONE_PANEL_ROWS), _PANELS_ACROSS)
     for figure_number in range(figures):
         length = math.ceil(count / (figures * across))
         starts = range(0, count, length)[figure_number * across :][:across]

@@ -97,7 +97,7 @@ class Report:
         Args:
             role: What the input is to the report, such as "Predictions".
             source: Its file or folder, of which only the last name is shown. None hides that.
-            content: A `Dataset`, whose labels and splits give the fingerprint, or a fingerprint.
+            content: A `Dataset`, whose labels and splits give the fingerprint, or a hash.
                 By default that is the SHA-256 of the file, or of a model's card.
         """
         if isinstance(content, Dataset):
@@ -105,10 +105,11 @@ class Report:
         if content is None and source is not None:
             files = (Path(source), Path(source, ModelCard.FILE_NAME))
             content = next((file_digest(file) for file in files if file.is_file()), None)
-        name = source and Path(os.path.abspath(source)).name  # noqa: PTH100
+        name = Path(os.path.abspath(source)).name if source else ""  # noqa: PTH100
+        name = name.encode(errors="backslashreplace").decode()  # Its bytes may not be UTF-8.
         if not (name or content):
             return self
-        digest = str(content).rpartition(":")[2][:_FINGERPRINT_LENGTH] if content else None
+        digest = str(content)[:_FINGERPRINT_LENGTH] if content else None
         return replace(self, inputs={**self.inputs, role: Input(role, name or None, digest)})
 
     def joined(self, parts: Sequence["Report"]) -> Self:

@@ -60,8 +60,10 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """Whether each column holds numbers, and so is aligned to the right."""
-        columns = zip(*self.rows, strict=True)
-        return [any(isinstance(x, int | float) for x in column) for column in columns]
+        return [
+            any(isinstance(x, int | float) for x in column) or all(x is None for x in column)
+            for column in zip(*self.rows, strict=True)
+        ]
 
     @property
     def with_intervals(self) -> list[bool]:
