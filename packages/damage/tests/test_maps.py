@@ -12,9 +12,10 @@ from PIL import Image
 
 from heritage_core import Reason, SettingsError, Status, load_photo
 from heritage_core.files import read_table
-from heritage_damage import DamageModel
+from heritage_damage import DamageModel, export_damage
 from heritage_damage.cli import main
 from heritage_damage.dense.windows import area_window, cut, resize_to_windows
+from heritage_encoders.graphs import open_session
 
 SKY, COAT = (120, 180, 240), (255, 0, 255)
 
@@ -51,6 +52,13 @@ def test_a_map_gives_shares_of_what_it_can_assess(model, scene, is_dense):
     }
     assert sum(f.region.area for f in findings) == pytest.approx(damage.assessed * 256 * 192)
     assert max(f.box.x2 for f in findings if f.label == "Cracks") == 128
+
+
+def test_an_exported_map_has_the_models_cells(model, scene, tmp_path):
+    path = export_damage(model, tmp_path / "map.onnx", map_size=(256, 128))
+    (cells,) = open_session(path.read_bytes()).run(["cells"], {"picture": scene[64:]})
+    expected = DamageModel.load(model, precision="fp32").map(scene[64:]).cells
+    assert (cells == expected).mean() > 0.95
 
 
 def test_sky_is_neither_damaged_nor_undamaged(model):

@@ -14,6 +14,7 @@ from heritage_damage.cli import main
 from heritage_damage.dense.tokens import TokenReader
 from heritage_damage.outlines.pixel_scores import UNLABELLED, score_masks
 from heritage_damage.painting.strokes import rasterise
+from heritage_encoders.graphs import open_session
 
 SIDE = 168
 
@@ -141,3 +142,17 @@ def test_the_starter_maps_with_no_model_and_never_says_undamaged(tmp_path):
     assert np.array_equal(
         DamageModel.load(tmp_path / "copy").map(pixels).cells, model.map(pixels).cells
     )
+
+
+@pytest.mark.parametrize("is_starter", [True, False])
+def test_an_exported_map_agrees_with_the_model(is_starter, taught, tmp_path):
+    model, (pixels, _, _) = DamageModel(precision="fp32") if is_starter else taught, wall(1)
+    taught.save(tmp_path / "model")
+    command = ["export", "cracks" if is_starter else str(tmp_path / "model"), "--map-size"]
+    assert main([*command, str(SIDE), str(SIDE), "-o", str(tmp_path / "map.onnx")]) == 0
+    session = open_session((tmp_path / "map.onnx").read_bytes())
+    probabilities, cells = session.run(["probabilities", "cells"], {"picture": pixels})
+    assert probabilities.shape == (SIDE, SIDE, len(model.labels))
+    expected = model.map(pixels).to_array()
+    assert (cells == expected).mean() > 0.9
+    assert (cells[expected == 0] == 0).mean() > 0.8

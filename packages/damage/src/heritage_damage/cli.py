@@ -49,7 +49,7 @@ class _Training(TrainingCommand):
 
     Attributes:
         preset: The settings to start from.
-        trials: The number of trials in the Bayesian search. By default 30.
+        trials: The number of trials in the Bayesian search. By default 30, or fewer on little data.
         table6: Use the head settings that the paper published, with no search.
         native: Take the backbone from Keras Applications.
         undamaged: The classes that are no damage, as A,B.
@@ -71,7 +71,7 @@ class _Training(TrainingCommand):
             settings,
             backbone=backbone,
             native=self.native,
-            trials=DEFAULT.trials if self.trials is None else self.trials,
+            trials=settings.trials if self.trials is None else self.trials,
             head=HeadSettings.published(backbone) if self.table6 else None,
             target_error=self.target_error,
             seed=self.seed,
@@ -234,17 +234,19 @@ def evaluate(
     return options.run(score, DamageModel.load, model, dataset, data)
 
 
-def export(model: Path, /, *, output: Path) -> None:
-    """Write a model as one file that runs without this toolkit.
+def export(model: Path, /, *, output: Path, map_size: tuple[int, int] | None = None) -> None:
+    """Write a model's classifier or its map as one file that runs without this toolkit.
 
     For example:
         heritage-damage export models/plaster -o plaster.onnx
+        heritage-damage export cracks -o cracks.onnx
 
     Args:
-        model: A folder from 'heritage-damage train'.
-        output: FILE.onnx, or FILE.keras for a model with a Keras backbone.
+        model: A folder from 'heritage-damage train', or cracks for the starter.
+        output: FILE.onnx, or FILE.keras for a classifier with a Keras backbone.
+        map_size: Write the map, for photos of about this WIDTH HEIGHT.
     """
-    print_export(export_damage(model, output))
+    print_export(export_damage(model, output, map_size=map_size))
 
 
 def _load_dataset(data: Path, options: DatasetOptions) -> Dataset:

@@ -22,17 +22,33 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def export_damage(model: PathLike, output: PathLike) -> Path:
-    """Write the classifier of a `model` folder as one file, `output`, and return it.
+def export_damage(
+    model: PathLike, output: PathLike, *, map_size: tuple[int, int] | None = None
+) -> Path:
+    """Write the classifier or the map of a `model` as one file, `output`, and return it.
 
-    A `.onnx` file takes a close-up of any size, and gives what `predict` does, statuses included.
-    It needs the `onnx` extra. A `.keras` file is for a model with a Keras backbone. It has only
-    Keras' own layers, and gives probabilities.
+    A classifier's `.onnx` file takes a close-up of any size, and gives what `predict` does,
+    statuses included. It needs the `onnx` extra. A `.keras` file is for a classifier with a Keras
+    backbone. It has only Keras' own layers, and gives probabilities.
+
+    Args:
+        model: A model folder, or "cracks" for the starter.
+        output: FILE.onnx or FILE.keras.
+        map_size: Write the map, for photos of about this width and height. A model with no
+            classifier always writes its map, by default for 1,344 × 896.
     """
     check_export(model, output, ".onnx", ".keras")
     trained = DamageModel.load(model, device="cpu", precision="fp32")
-    write = _write_keras if Path(output).suffix.lower() == ".keras" else _write_onnx
-    return write(trained, trained.classifier, Path(output))
+    is_keras = Path(output).suffix.lower() == ".keras"
+    if trained.classifier and not map_size:
+        return (_write_keras if is_keras else _write_onnx)(
+            trained, trained.classifier, Path(output)
+        )
+    if is_keras:
+        raise SettingsError(f"a map exports only as ONNX; name it {Path(output).stem}.onnx")
+    from heritage_damage.map_export import write_map
+
+    return write_map(trained, output, map_size or (1344, 896))
 
 
 def _write_onnx(model: DamageModel, classifier: Classifier, output: Path) -> Path:

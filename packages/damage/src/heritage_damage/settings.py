@@ -107,11 +107,13 @@ class TrainingSettings:
         backbone: Names or Hub repositories, joined by "+", or the path of a `.keras` file.
         native: Run the backbone from Keras Applications.
         space: The search space of the head's hyperparameters.
-        trials: The number of trials in the Bayesian search.
+        trials: The number of trials in the Bayesian search. By default one for every eight
+            validation pictures, from 4 to 30, since a few pictures cannot rank many trials.
         head: Settings to use as they are, with no search.
         refit: Calibrate on folds of train and val together, and train the last head on both.
         shares: The shares of groups held out for val and for test, if the dataset has no splits.
-        collages: The most collages that the dense head trains on. With 0, maps are made from tiles.
+        collages: The most collages that the dense head trains on. With 0, a map gives each
+            square of a photo the classifier's label.
         target_error: The share of accepted labels that may be wrong on the average building.
         seed: The random seed for splits and for training.
     """
@@ -119,7 +121,7 @@ class TrainingSettings:
     backbone: str = "dinov2-small+siglip-base"
     native: bool = False
     space: Space = DEFAULT_SPACE
-    trials: int = 30
+    trials: int | None = None
     head: HeadSettings | None = None
     refit: bool = True
     shares: tuple[float, float] = (0.15, 0.15)
@@ -129,7 +131,7 @@ class TrainingSettings:
 
     def __post_init__(self) -> None:
         Gate.check_target(self.target_error)
-        if not 1 <= self.trials <= MAX_TRIALS:
+        if self.trials is not None and not 1 <= self.trials <= MAX_TRIALS:
             raise SettingsError(f"a search has 1 to {MAX_TRIALS} trials, not {self.trials}")
         if self.collages < 0:
             raise SettingsError(f"collages is 0 or more, not {self.collages}")
@@ -139,6 +141,6 @@ class TrainingSettings:
 
 DEFAULT = TrainingSettings()
 PAPER = TrainingSettings(
-    backbone="efficientnet-b3", space=PAPER_SPACE, refit=False, shares=(0.2, 0.1)
+    backbone="efficientnet-b3", space=PAPER_SPACE, trials=30, refit=False, shares=(0.2, 0.1)
 )
 PRESETS = {"default": DEFAULT, "paper": PAPER}

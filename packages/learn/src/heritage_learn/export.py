@@ -133,6 +133,7 @@ class OnnxGraph:
             output: The file.
             labels: The model's classes, whose ids are stored as the metadata's `classes`.
             outputs: The graph's outputs, by name. If one is `box`, all have a row for each box.
+                If one is `cells`, all are grids of any size.
             agrees: Compares the outputs for the test picture, by name, with the model's own.
             **metadata: JSON values to store in the file.
         """
@@ -141,6 +142,7 @@ class OnnxGraph:
             raise ModelError("an ONNX file holds at most 2 GB; train on a smaller encoder")
         for name, value in outputs.items():
             shape = ["boxes", *value.example.shape[1:]] if "box" in outputs else value.example.shape
+            shape = ["rows", "columns", *shape[2:]] if "cells" in outputs else shape
             self._add_node("Identity", [value.name], name)
             self._graph.output.append(self._describe(name, value, shape))
         opsets = [helper.make_opsetid("", 18)]

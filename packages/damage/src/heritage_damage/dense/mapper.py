@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import binary_dilation
+from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from heritage_core import Label, Photo, Pixels
 from heritage_core.arrays import Arrays, Record, prefixed, under
@@ -47,6 +48,10 @@ class MapperSettings:
     sharpness: float
     limits: list[float]
 
+    def window_in(self, width: int, height: int) -> float:
+        """The side of the squares in which the backbone sees a photo of `width` × `height`."""
+        return (outline_window if self.outlines else area_window)(width, height, self.window)
+
 
 @dataclass(frozen=True, eq=False)
 class DenseMapper:
@@ -75,22 +80,15 @@ class DenseMapper:
         """Map a `photo` into the `labels`, in windows of `tile` px or of the default size."""
         reader, outlines, size = self.reader, self.settings.outlines, (photo.width, photo.height)
         check_tile(*size, tile)
-        window = tile or (outline_window if outlines else area_window)(*size, self.settings.window)
+        window = tile or self.settings.window_in(*size)
         pixels = resize_to_windows(photo.pixels, window, reader.side)
         strips = np.split(pixels, len(pixels) // reader.side)
         tokens = torch.cat([project(reader.read(strip), self.projection) for strip in strips], 1)
-        logits, pooled = self._head.predict(tokens, pixels)
-        # In parts, because a large photo's logits in full precision would take gigabytes.
-        scaled = (part[..., :-1].float() * self.settings.sharpness for part in logits.split(256))
-        probabilities = torch.cat([part.softmax(2).half() for part in scaled])
+        probabilities, sky_tokens, pooled = self.predict(tokens, torch.tensor(pixels))
         scores, best = probabilities.max(2)
-        per_token = len(logits) // len(pooled)
+        per_token, is_sky = len(best) // len(pooled), sky_tokens.numpy()
         centres = np.s_[per_token // 2 :: per_token, per_token // 2 :: per_token]
-        cells, token_logits = best.to(torch.int16).numpy(), logits[centres]
-
-        # Sky is dilated: a token at the skyline is partly roof, and should not be called damage.
-        sky_threshold = token_logits[..., :-1].amax(2) if outlines else 0
-        is_sky = binary_dilation((token_logits[..., -1] > sky_threshold).numpy(), np.ones((3, 3)))
+        cells = best.to(torch.int16).numpy()
         distances = self.detector.distances(pooled.flatten(0, 1).numpy()).reshape(is_sky.shape)
         distances /= np.maximum(self.settings.limits, 1e-9)[cells[centres]]
         is_unfamiliar = self._find_unfamiliar(pixels, distances, is_sky) & ~is_sky
@@ -103,6 +101,23 @@ class DenseMapper:
         sample = np.s_[::stride, ::stride]
         intervals = share_intervals(probabilities.numpy()[sample], cells[sample], block)
         return Cells(cells, scores.numpy(), intervals, float(is_unfamiliar.mean()), outlines)
+
+    def predict(self, tokens: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Run the head on a photo's projected `tokens` and its `pixels`, resized to windows.
+
+        Returns:
+            The classes' probabilities, height × width × classes; whether each token is sky; and
+            the pooled tokens, rows × columns × width.
+        """
+        logits, pooled = self._head.predict(tokens, pixels)
+        # In parts, because a large photo's logits in full precision would take gigabytes.
+        scaled = (part[..., :-1].float() * self.settings.sharpness for part in logits.split(256))
+        probabilities = torch.cat([part.softmax(2).half() for part in scaled])
+        step = len(logits) // len(pooled)
+        centres = logits[step // 2 :: step, step // 2 :: step]
+        is_sky = centres[..., -1] > (centres[..., :-1].amax(2) if self.settings.outlines else 0)
+        # Sky is dilated: a token at the skyline is partly roof, and should not be called damage.
+        return probabilities, max_pool2d(is_sky[None].float(), 3, 1, 1)[0] > 0, pooled
 
     def _find_unfamiliar(
         self,

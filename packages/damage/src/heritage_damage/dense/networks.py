@@ -1,6 +1,7 @@
 """The two dense heads over a grid of tokens. Each has an output for every class, then one for sky.
 
-Each head's `predict` takes a whole photo's tokens (width × rows × columns) and pixels. It returns
+Each head's `predict` takes a whole photo's tokens (width × rows × columns) and pixels
+(height × width × 3 bytes). It returns
 logits (height × width × outputs), and each token's pooled neighbourhood (rows × columns × width),
 on which out-of-distribution surfaces are detected.
 """
@@ -12,8 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from heritage_core import Pixels
 
 _COLOURS, _HIDDEN, _EMBEDDING = 8, 128, 8
 _SIGMA = 0.5
@@ -63,7 +62,7 @@ class AreaHead(nn.Module):
         positions: Tensor = torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
         return positions / (self.per_window * _SIGMA * math.sqrt(2))
 
-    def predict(self, tokens: Tensor, pixels: Pixels) -> tuple[Tensor, Tensor]:
+    def predict(self, tokens: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Give logits for each token, in blocks of 2 × 2 windows with a window of context."""
         (width, rows, columns), n = tokens.shape, self.per_window
         cell = len(pixels) // rows
@@ -108,12 +107,12 @@ class OutlineHead(nn.Module):
             x = block(torch.cat([x, level], 1))
         return functional.pixel_shuffle(self.out(x), 2)
 
-    def predict(self, tokens: Tensor, pixels: Pixels) -> tuple[Tensor, Tensor]:
+    def predict(self, tokens: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Give logits for each pixel, one row of windows at a time."""
         cell, n, strips = len(pixels) // tokens.shape[1], self.per_window, []
         for y in range(0, tokens.shape[1], n):
             top, bottom = max(y - _MARGIN, 0), y + n + _MARGIN
-            image = torch.tensor(pixels[top * cell : bottom * cell]).permute(2, 0, 1) / 255
+            image = pixels[top * cell : bottom * cell].permute(2, 0, 1) / 255
             logits = self(tokens[None, :, top:bottom], image[None])[0].permute(1, 2, 0)
             strips.append(logits[(y - top) * cell :][: n * cell].half())
         return torch.cat(strips), neighbourhood_mean(tokens, n)
@@ -132,10 +131,10 @@ def neighbourhood_mean(tokens: Tensor, per_window: int) -> Tensor:
     return tokens.permute(1, 2, 0)
 
 
-def colour_features(pixels: Pixels, cell: int) -> Tensor:
+def colour_features(pixels: Tensor, cell: int) -> Tensor:
     """Describe each square of `cell` px by its mean colour and texture, 8 × rows × columns."""
     mean, maximum = functional.avg_pool2d, functional.max_pool2d
-    image = torch.tensor(pixels).permute(2, 0, 1) / 255
+    image = pixels.permute(2, 0, 1) / 255
     grey = image.mean(0, keepdim=True)
     (red, green, blue), light = mean(image, cell).split(1), mean(grey, cell)
     steps = (torch.diff(grey, dim=axis, append=grey.narrow(axis, -1, 1)) for axis in (1, 2))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from heritage_core import Pixels
+from heritage_core import Pixels, SettingsError
 from heritage_core.trust import Head, Standardiser
 from heritage_damage.backbones.keras import KerasBackbone
 from heritage_damage.backbones.loading import FrozenBackbone
@@ -63,17 +63,35 @@ class TokenReader:
 
     def read(self, pixels: Pixels) -> "Tensor":
         """The tokens, width × rows × columns, of `pixels` that hold a whole number of windows."""
+        windows, batches = cut(pixels, self.side), []
+        for start in range(0, len(windows), _BATCH):
+            batch = [Image.fromarray(x).resize(self._size) for x in windows[start : start + _BATCH]]
+            batches.append(self._layers(np.array(batch)))
+        return self._join(batches, len(pixels) // self.side)
+
+    def trace(self, pixels: "Tensor") -> "Tensor":
+        """Do what `read` does, on a tensor of `pixels` and in torch alone, for an export."""
+        from torch.nn.functional import interpolate
+
+        if isinstance(encoder := self._part, KerasBackbone):
+            raise SettingsError("maps on a Keras backbone do not export; train without --native")
+        grid = pixels.unflatten(1, (-1, self.side)).unflatten(0, (-1, self.side))
+        batch = grid.permute(0, 2, 4, 1, 3).flatten(0, 1) / 255
+        if self._size != (self.side, self.side):
+            batch = interpolate(batch, self._size, mode="bicubic", antialias=True)
+        return self._join([self._hooked_layers(encoder, batch)], len(grid))
+
+    def _join(self, batches: "Sequence[list[Tensor]]", rows: int) -> "Tensor":
+        """Join the layers of `batches` of windows, which lie in `rows`, as one grid of tokens."""
         import torch
         from torch.nn.functional import interpolate
 
-        windows, parts = cut(pixels, self.side), []
-        for start in range(0, len(windows), _BATCH):
-            batch = [Image.fromarray(x).resize(self._size) for x in windows[start : start + _BATCH]]
-            layers = self._layers(np.array(batch))
-            grids = [interpolate(x, self.per_window, mode="bilinear") for x in layers]
-            parts.append(torch.cat(grids, 1))
+        parts = [
+            torch.cat([interpolate(x, self.per_window, mode="bilinear") for x in layers], 1)
+            for layers in batches
+        ]
         # From window rows × window columns × width × n × n to width × rows × columns.
-        grid: Tensor = torch.cat(parts).unflatten(0, (len(pixels) // self.side, -1))
+        grid: Tensor = torch.cat(parts).unflatten(0, (rows, -1))
         return grid.permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
 
     @property
@@ -98,13 +116,14 @@ class TokenReader:
                 maps = part.feature_maps(windows, self._has_useful_stride)
                 return [torch.tensor(x).permute(0, 3, 1, 2) for x in maps]
             with part.compute.device_lock():
-                return [x.float().cpu() for x in self._hooked_layers(part, windows)]
+                batch = torch.tensor(windows, device=part.compute.device).permute(0, 3, 1, 2) / 255
+                return [x.float().cpu() for x in self._hooked_layers(part, batch)]
 
     def _has_useful_stride(self, rows: int) -> bool:
         """Whether a feature map with this many `rows` is fine enough, and not too fine."""
         return rows > 1 and _FINEST <= self._size[1] / rows <= _COARSEST
 
-    def _hooked_layers(self, encoder: FrozenEncoder, windows: NDArray[np.uint8]) -> "list[Tensor]":
+    def _hooked_layers(self, encoder: FrozenEncoder, batch: "Tensor") -> "list[Tensor]":
         """Capture the last feature map of each size, or a transformer's middle and last tokens."""
         import torch
 
@@ -115,7 +134,7 @@ class TokenReader:
 
         def record(layer: "nn.Module", _: object, output: object) -> None:
             """Keep a `layer`'s `output` if it is a square feature map or a grid of tokens."""
-            if not isinstance(output, torch.Tensor) or len(output) != len(windows):
+            if not isinstance(output, torch.Tensor) or len(output) != len(batch):
                 return
             if output.ndim == 4:
                 is_channels_last = output.shape[1] == output.shape[2] != output.shape[3]
@@ -127,7 +146,6 @@ class TokenReader:
                 if output.shape[1] - rows**2 <= _SPARE_TOKENS and rows > 1:
                     sequences.append(output[:, -(rows**2) :].mT.unflatten(2, (rows, rows)))
 
-        batch = torch.tensor(windows, device=encoder.compute.device).permute(0, 3, 1, 2) / 255
         hooks = [layer.register_forward_hook(record) for layer in self._network.modules()]
         try:
             with torch.autocast(batch.device.type, torch.bfloat16, enabled=encoder.compute.bf16):

@@ -39,7 +39,7 @@ from heritage_damage.maps.overlay import DAMAGE_COLOURS, UNDAMAGED_COLOUR, tint,
 
 _FORMAT, _SHOWN_SIDE = "heritage_damage_map", 480
 _COLUMNS = "label", "family", "is_damage", "share", "area", "low", "high"
-_UNFAMILIAR_SHARE = 1 / 3
+UNFAMILIAR_SHARE = 1 / 3
 _MIN_OUTLINE = 8
 """An outline of fewer cells is no finding."""
 _LEGENDS = {
@@ -108,7 +108,7 @@ class DamageMap:
     @property
     def is_unfamiliar(self) -> bool:
         """Whether so much is unlike the training pictures that the rest is in doubt too."""
-        return self.unfamiliar > _UNFAMILIAR_SHARE * (self.unfamiliar + self.assessed)
+        return self.unfamiliar > UNFAMILIAR_SHARE * (self.unfamiliar + self.assessed)
 
     def to_array(self) -> NDArray[np.int32]:
         """Resize the `cells` to the photo's size, height × width."""

@@ -16,7 +16,8 @@ from heritage_damage.painting.features import CONTRAST, CRACK_LOGIT, PhotoFeatur
 _SAMPLES = 600
 _NEAR, _FAR = 3, 10
 """A line's flanks lie between these distances from it, in pixels."""
-_LINE_CONTRAST, _LINE_SUPPORT = 2.5, 0.5
+_LINE_CONTRAST = 3
+"""A mark with this many times the contrast of its flanks is surely on a line."""
 
 
 class PixelSample(NamedTuple):
@@ -33,13 +34,13 @@ class PaintedClass(NamedTuple):
         inside: Pixels under the marks.
         core: Those of them that are the line itself, if the class is a line.
         flanks: Pixels beside the marks, which are not of this class if it is a line.
-        are_lines: For each connected mark, whether it follows a line.
+        evidence: For each connected mark, how clearly it follows a line, from 0 to 1.
     """
 
     inside: PixelSample
     core: PixelSample
     flanks: PixelSample
-    are_lines: list[bool]
+    evidence: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class PaintedPhoto:
         tokens: As in `PhotoFeatures`.
         colours: As in `PhotoFeatures`.
         classes: The examples of each class that is painted on it, by index.
+        rest: Pixels away from any crack that the starter sees. Nearly none is on a line.
         group: Photos of one wall share it. For a painted photo it is the digest.
         seeds: The class index at the centre of each cell, or `UNLABELLED`.
     """
@@ -57,6 +59,7 @@ class PaintedPhoto:
     tokens: Tensor
     colours: Tensor
     classes: dict[int, PaintedClass]
+    rest: PixelSample
     group: str
     seeds: NDArray[np.uint8]
 
@@ -83,38 +86,38 @@ class PaintedPhoto:
 
         for index in set(np.unique(truth).tolist()) - {UNLABELLED}:
             inside = core = truth == index
-            flanks, are_lines = _grown(inside, _FAR) & ~inside, []
+            flanks, evidence = _grown(inside, _FAR) & ~inside, []
             if is_exact:
                 flanks &= truth == truth[truth != UNLABELLED].max()
             else:
-                are_lines = _find_lines(inside, contrast, is_crack)
+                evidence = _line_evidence(inside, contrast, is_crack)
                 strongest = ndimage.maximum_filter(contrast * inside, 2 * _FAR + 1)
                 core = inside & (is_crack | (contrast >= strongest / 2))
                 flanks &= ~_grown(inside, _NEAR) & (truth == UNLABELLED) & ~is_crack
-            classes[index] = PaintedClass(sample(inside), sample(core), sample(flanks), are_lines)
+            classes[index] = PaintedClass(sample(inside), sample(core), sample(flanks), evidence)
+        rest = sample((truth == UNLABELLED) & ~_grown(is_crack, _NEAR))
         seeds = resize_cells(truth, (features.colours.shape[2], features.colours.shape[1]))
-        return cls(features.tokens, features.colours, classes, group, seeds.astype(np.uint8))
+        return cls(features.tokens, features.colours, classes, rest, group, seeds.astype(np.uint8))
 
 
-def _find_lines(
+def _line_evidence(
     painted: NDArray[np.bool_], contrast: NDArray[np.floating], is_crack: NDArray[np.bool_]
-) -> list[bool]:
-    """Tell for each connected part of what is `painted` whether it follows a line.
+) -> list[float]:
+    """Score from 0 to 1 how clearly each connected part of what is `painted` follows a line.
 
-    It does if most of it is near what the starter `is_crack`, or if it has far more `contrast`
-    than the wall around it.
+    The score is the share of the part that is near what the starter `is_crack` or, if that is
+    more, how far its `contrast` exceeds that of its flanks.
     """
-    parts, are_lines = ndimage.label(painted, np.ones((3, 3)))[0], []
+    parts, scores = ndimage.label(painted, np.ones((3, 3)))[0], []
     for number, place in enumerate(ndimage.find_objects(parts), 1):
-        place = tuple(slice(max(x.start - 2 * _FAR, 0), x.stop + 2 * _FAR) for x in place)
+        place = tuple(slice(max(x.start - _FAR, 0), x.stop + _FAR) for x in place)
         part, nearby = parts[place] == number, contrast[place]
-        around = _grown(part, 2 * _FAR) & ~_grown(part, _NEAR)
-        stands_out = around.any() and np.quantile(nearby[part], 0.75) > _LINE_CONTRAST * max(
-            np.quantile(nearby[around], 0.75), 0.01
-        )
+        flanks = nearby[_grown(part, _FAR) & ~_grown(part, _NEAR)]
+        usual = max(np.quantile(flanks, 0.75), 0.01) if len(flanks) else np.inf
+        excess = (np.quantile(nearby[part], 0.75) / usual - 1) / (_LINE_CONTRAST - 1)
         support = _grown(is_crack[place] & part, _FAR // 2)[part].mean()
-        are_lines.append(bool(stands_out or support > _LINE_SUPPORT))
-    return are_lines
+        scores.append(float(np.clip(excess, support, 1)))
+    return scores
 
 
 def _grown(mask: NDArray[np.bool_], reach: int) -> NDArray[np.bool_]:

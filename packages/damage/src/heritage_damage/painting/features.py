@@ -83,6 +83,11 @@ class FeatureReader:
                 self._recent.popitem(last=False)
         return features
 
+    @property
+    def cell(self) -> int:
+        """The side of a cell of the `colours`, in the pixels of a resized window."""
+        return max(self.tokens.side // _CELLS_PER_WINDOW, 2)
+
     @cached_property
     def sky(self) -> PhotoFeatures:
         """The features of a row of drawn skies."""
@@ -95,8 +100,7 @@ class FeatureReader:
         windows = resize_to_windows(pixels, window, side)
         strips = [windows[y : y + side] for y in range(0, len(windows), side)]
         tokens = torch.cat([self.tokens.read(strip).half() for strip in strips], 1)
-        cell = max(side // _CELLS_PER_WINDOW, 2)
-        colours = torch.cat([colour_features(strip, cell) for strip in strips], 1)
+        colours = torch.cat([colour_features(torch.tensor(x), self.cell) for x in strips], 1)
         long_side = max(round(min(side / window, 1) * max(pixels.shape[:2])), 1)
         shrunk = resize_long_side(pixels, long_side)
         return PhotoFeatures(shrunk, tokens, colours, self.runner, self._keep > 0)

@@ -1,7 +1,7 @@
 """Fitting the area head and the line head to painted photos, in under a second."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from heritage_core import ModelError
+from heritage_core import Label, ModelError
 from heritage_core.trust import Head, OodDetector, Standardiser
 from heritage_damage.dense.tokens import fit_projection, project
 from heritage_damage.outlines.pixel_scores import UNLABELLED
@@ -22,9 +22,11 @@ from heritage_damage.painting.mapper import (
     PaintSettings,
     pool_tokens,
 )
+from heritage_damage.vocabulary import is_crack_name
 from heritage_learn.networks import optimise
 
 _TOKEN_WIDTH, _HIDDEN, _BATCH, _NOISE = 48, 16, 96, 0.3
+_CRACK_EVIDENCE, _LINE_EVIDENCE = 0.35, 0.6
 _STEPS, _STEPS_FOR_MASKS = 150, 1000
 _MAX_REFERENCES, _MIN_GROUPS, _OOD_MARGIN = 2000, 8, 1.1
 
@@ -36,15 +38,17 @@ def fit_painted(
     reader: FeatureReader,
     photos: Sequence[PaintedPhoto],
     classes: int,
-    damages: Iterable[int],
+    damages: Mapping[int, Label],
     settings: PaintSettings,
 ) -> PaintedMapper:
     """Fit a mapper to painted `photos`, whose features the `reader` gave.
 
-    Of its `classes`, those at the indices `damages` may be lines: all of them with whole masks,
+    Of its `classes`, the `damages`, by index, may be lines: all of them with whole masks,
     and otherwise those whose marks mostly follow lines. `settings` gives the scale.
     """
-    lines = tuple(x for x in damages if settings.has_whole_masks or _is_line(x, photos))
+    lines = tuple(
+        n for n, x in damages.items() if settings.has_whole_masks or _is_line(n, x, photos)
+    )
     projection = fit_projection([photo.tokens for photo in photos], _TOKEN_WIDTH)
     area_groups, line_groups = (
         defaultdict[_Key, list[Tensor]](list),
@@ -52,6 +56,7 @@ def fit_painted(
     )
     for photo in photos:
         tokens = project(photo.tokens, projection)
+        line_groups[len(lines), "rest"].append(_line_inputs(tokens, photo.rest))
         for index, painted in photo.classes.items():
             if index in lines:
                 line_groups[lines.index(index), "core"].append(_line_inputs(tokens, painted.core))
@@ -79,11 +84,13 @@ def fit_painted(
     )
 
 
-def _is_line(index: int, photos: Sequence[PaintedPhoto]) -> bool:
-    """Whether at least half of the marks of the class at `index` follow lines."""
+def _is_line(index: int, label: Label, photos: Sequence[PaintedPhoto]) -> bool:
+    """Whether the marks of the class at `index` follow lines. A crack's `label` counts too."""
     painted = (photo.classes[index] for photo in photos if index in photo.classes)
-    votes = [vote for marks in painted for vote in marks.are_lines]
-    return bool(votes) and 2 * sum(votes) >= len(votes)
+    evidence = [score for marks in painted for score in marks.evidence]
+    needed = _CRACK_EVIDENCE if is_crack_name(label.id, label.family) else _LINE_EVIDENCE
+    # The mean is shrunk, since one stroke over an area can follow a line by chance.
+    return sum(evidence) / (len(evidence) + 0.5) >= needed
 
 
 def _line_inputs(tokens: Tensor, sample: PixelSample) -> Tensor:

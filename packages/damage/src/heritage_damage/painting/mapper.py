@@ -49,9 +49,9 @@ class PaintSettings:
     lines: tuple[int, ...] = ()
     limit: float = 0.55
 
-    def window_in(self, photo: Photo) -> float:
-        """The side of the squares in which the backbone sees a `photo`."""
-        return max(self.window, max(photo.width, photo.height) / self.across)
+    def window_in(self, width: int, height: int) -> float:
+        """The side of the squares in which the backbone sees a photo of `width` × `height`."""
+        return max(self.window, max(width, height) / self.across)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,9 @@ class PaintedMapper:
     def map(self, photo: Photo, labels: Sequence[Label], tile: int | None) -> Cells:
         """Map a `photo` into the `labels`, in windows of `tile` px or of the default size."""
         check_tile(photo.width, photo.height, tile)
-        features = self.reader.read(photo, tile or self.settings.window_in(photo))
+        features = self.reader.read(
+            photo, tile or self.settings.window_in(photo.width, photo.height)
+        )
         tokens, size = project(features.tokens, self.projection), features.pixels.shape[1::-1]
         grid_size = features.colours.shape[2], features.colours.shape[1]
         seeds = np.full(grid_size[::-1], UNLABELLED, np.uint8)
@@ -106,6 +108,18 @@ class PaintedMapper:
         unfamiliar = float((is_unfamiliar & ~is_sky).mean())
         return Cells(cells, scores, intervals, unfamiliar, bool(self.settings.lines))
 
+    def line_probabilities(self, block: Tensor, tokens: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
+        """Run the line head on a `block` of pixels, giving outputs × height × width.
+
+        `xs` and `ys` place its columns and rows, from 0 to 1, on the photo's projected `tokens`.
+        """
+        points = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), 2).flatten(0, 1)
+        inputs = torch.cat(
+            [block.flatten(1).float(), sample_grid(tokens[:LINE_TOKEN_WIDTH], points).T]
+        )
+        probabilities: Tensor = self.lines.logits(inputs.T).T.softmax(0)
+        return probabilities.unflatten(1, block.shape[1:])
+
     def _area_probabilities(self, features: PhotoFeatures, tokens: Tensor, seeds: Any) -> Tensor:
         """Classify and smooth the cells, giving outputs × rows × columns probabilities."""
         inputs = cell_features(tokens, features.colours)
@@ -119,12 +133,9 @@ class PaintedMapper:
         """Give each pixel's probability of being on a line, and its class or `NOT_ASSESSED`."""
         height, width = features.pixels.shape[:2]
         scores, best = np.empty((height, width), np.float16), np.empty((height, width), np.uint8)
-        ys, xs = ((torch.arange(length) + 0.5) / length for length in (height, width))
         for (rows, columns), block in features.blocks():
-            points = torch.cartesian_prod(ys[rows], xs[columns]).flip(1)
-            context = sample_grid(tokens[:LINE_TOKEN_WIDTH], points)
-            inputs = torch.cat([block.flatten(1), context.T]).T
-            probabilities = self.lines.logits(inputs).T.softmax(0).view(-1, *block.shape[1:])
+            xs, ys = (torch.arange(x.start, x.stop) + 0.5 for x in (columns, rows))
+            probabilities = self.line_probabilities(block, tokens, xs / width, ys / height)
             scores[rows, columns] = 1 - probabilities[-1].numpy()
             best[rows, columns] = probabilities[:-1].numpy().argmax(0)
         # Hysteresis: a connected piece is kept only if enough of it is confident.

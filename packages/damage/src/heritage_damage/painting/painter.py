@@ -84,7 +84,7 @@ class Painter:
             raise ModelError("teaching needs strokes of two classes, such as damage and sound wall")
         classes, families = name_classes(ids, labels)
         sound = [x for x in ids if x in undamaged] or undamaged_classes(classes)
-        damages = [n for n, x in enumerate(classes) if x.id not in sound and not x.background]
+        damages = {n: x for n, x in enumerate(classes) if x.id not in sound and not x.background}
         mapper = fit_painted(self._reader, photos, len(ids), damages, self._settings)
         digest = hashlib.sha256(repr([key[0] for key, _ in keyed]).encode())
         for array in (*mapper.areas.to_arrays().values(), *mapper.lines.to_arrays().values()):
@@ -133,7 +133,7 @@ class Painter:
 
     def _read(self, photo: Photo) -> PhotoFeatures:
         """Return the features of a `photo`."""
-        return self._reader.read(photo, self._settings.window_in(photo))
+        return self._reader.read(photo, self._settings.window_in(photo.width, photo.height))
 
     @cached_property
     def _backbone(self) -> Any:

@@ -110,7 +110,7 @@ def _read_collages(
     return projection, [
         _Collage(
             project(grid, projection).half(),
-            colour_features(pixels, cell),
+            colour_features(torch.tensor(pixels), cell),
             torch.tensor(sources[cell // 2 :: cell, cell // 2 :: cell]).flatten(),
         )
         for grid, (pixels, sources) in zip(chain(first, grids), drawn, strict=True)

@@ -92,7 +92,7 @@ def fit_on_masks(
         for x in progress(chosen, unit="window", show=show_progress)
     ]
     settings = PaintSettings(window, OUTLINE_WINDOWS_ACROSS, is_whole)
-    mapper = fit_painted(reader, photos, len(ids), range(len(ids) - 1), settings)
+    mapper = fit_painted(reader, photos, len(ids), dict(enumerate(labels[:-1])), settings)
     mapper = replace(mapper, seeds={})
 
     def pairs(val: Sequence[Sample]) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uint8]]]:

@@ -79,7 +79,7 @@ def tune(
             val,
             len(labels),
             settings.space,
-            trials=settings.trials,
+            trials=settings.trials or int(np.clip(len(val) // 8, 4, 30)),
             seed=seed,
             journal=journal,
             show_progress=show_progress,
