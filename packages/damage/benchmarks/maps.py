@@ -4,7 +4,6 @@ python packages/damage/benchmarks/maps.py "$HERITAGE_DATA" MODEL [--only mosaics
 """
 
 import argparse
-import copy
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -47,25 +46,22 @@ def shares(data: Path, model: DamageModel, split: str) -> None:
 
 
 def stone(data: Path, model: DamageModel, split: str) -> None:
-    """Every fourth photo, in squares of half its long side. Tuning sees other photos than test."""
-    photos = map(load_photo, find_photos(data / "stone")[2 * (split == "val") :: 4])
-    maps = [model.map(x, tile=max(x.width, x.height) // 2) for x in photos]
-    print(
-        f"stone: {wilson(sum(x.is_unfamiliar for x in maps), len(maps))} of {len(maps)} maps say "
-        f"that the material is unknown; {np.mean([x.assessed for x in maps]):.0%} is assessed"
-    )
+    """Every fourth photo of stone, and every fifth of plaster. Tuning sees others than test."""
+    stones = find_photos(data / "stone")[2 * (split == "val") :: 4]
+    for name, paths in (("stone", stones), ("plaster", find_photos(data / "damage" / split)[::5])):
+        maps = [model.map(path) for path in paths]
+        print(
+            f"{name}: {wilson(sum(bool(x.shares) for x in maps), len(maps))} of {len(maps)} photos "
+            f"get shares; {np.mean([x.assessed for x in maps]):.0%} of their area is assessed"
+        )
 
 
 def speed(data: Path, model: DamageModel, _: str) -> None:
-    """Against the same model with no dense head, which votes on overlapping tiles."""
     picture = Image.fromarray(load_photo(find_photos(data / "field")[0]).pixels)
-    photo, tiled = load_photo(picture.resize((4000, 3000))), copy.copy(model)
-    tiled.dense = None
+    photo = load_photo(picture.resize((4000, 3000)))
     model.map(picture.resize((64, 64)))
-    for name, own in (("one pass", model), ("tiles", tiled)):
-        start = time.process_time()
-        cells = own.map(photo).cells
-        print(f"12 MP, {name}: {time.process_time() - start:.1f} s of CPU, cells {cells.shape}")
+    start, cells = time.process_time(), model.map(photo).cells
+    print(f"12 MP: {time.process_time() - start:.1f} s of CPU, cells {cells.shape}")
 
 
 def train_small(data: Path, output: Path) -> None:

@@ -50,8 +50,8 @@ def main() -> None:
     print(f"The interval holds the cracks' true share in {sum(covered)} of {len(covered)} photos")
     print(f"Over {FAR} px from any crack, {false / sound:.2%} of the pixels are outlined")
     # Mirrored brickwork is unfamiliar, and what is not assessed could show no false crack.
-    unlimited = replace(model.dense.settings, limits=[np.inf] * len(model.labels))
-    model.dense = replace(model.dense, settings=unlimited)
+    unlimited = replace(model.mapper.settings, limit=np.inf)
+    model.mapper = replace(model.mapper, settings=unlimited)
     plaster = find_photos(arguments.data / "damage" / arguments.split / "normal")
     for name, pictures in (("crack-free quarters", quarters), ("sound walls of damage/", plaster)):
         maps = [model.map(picture) for picture in pictures]

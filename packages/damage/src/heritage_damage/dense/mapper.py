@@ -28,8 +28,8 @@ from heritage_damage.dense.windows import (
 from heritage_damage.maps.cells import NOT_ASSESSED, Cells, share_intervals
 
 # Distances are relative to their out-of-distribution (OOD) threshold, which is 1.
-_SUSPECT_DISTANCE, _FOREIGN_DISTANCE = 0.8, 1.2
-_PROBES, _MAX_SKY_SHARE = 5, 0.1
+_SUSPECT_DISTANCE, _MATERIAL_DISTANCE, _FOREIGN_DISTANCE = 0.8, 0.92, 1.2
+_PROBES, _CLOSE_UP_WINDOWS, _MAX_SKY_SHARE = 5, 6, 0.1
 
 
 @dataclass(frozen=True)
@@ -120,40 +120,47 @@ class DenseMapper:
         return probabilities, max_pool2d(is_sky[None].float(), 3, 1, 1)[0] > 0, pooled
 
     def _find_unfamiliar(
-        self,
-        pixels: Pixels,
-        distances: NDArray[np.floating],
-        is_sky: NDArray[np.bool_],
+        self, pixels: Pixels, distances: NDArray[np.floating], is_sky: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
         """Flag tokens beyond their OOD threshold, and windows that the classifier finds unfamiliar.
 
-        The classifier tells materials apart better than tokens do, but is slower, so it sees only
-        the suspect windows. If most of the photo is suspect and it agrees, all tokens are flagged.
+        The classifier is slower than the tokens, so it sees only the most suspect windows.
+        If the photo as a whole is of another material, all its tokens are flagged.
         """
         n, windows = self.reader.per_window, cut(pixels, self.reader.side)
-        # An outliner's classifier was trained on quarters of windows.
-        side = self.reader.side // (2 if self.settings.outlines else 1)
-        is_wall, measured = (distances <= 1) & ~is_sky, np.full(len(windows), np.nan)
-
-        def measure(indices: NDArray[np.intp]) -> NDArray[np.floating]:
-            if len(new := indices[np.isnan(measured[indices])]):
-                measured[new] = self.classifier.relative_distances(list(windows[new, :side, :side]))
-            return measured[indices]
-
-        wall_shares = cut(is_wall, n).mean((1, 2))
-        if is_wall.any() and np.median(distances[is_wall]) > _SUSPECT_DISTANCE:
-            full = np.flatnonzero(wall_shares >= 0.8 * wall_shares.max())
-            probes = full[np.linspace(0, len(full) - 1, min(_PROBES, len(full))).astype(int)]
-            if (measure(probes) > 1).mean() > 0.5:
-                return np.ones_like(is_sky)
-        if self.settings.outlines:  # One quarter is too often wrong to stand for its window.
+        # One quarter is too often wrong about its window, so an outliner's tokens must agree.
+        is_doubted = not self.settings.outlines or np.median(distances) > _SUSPECT_DISTANCE
+        if is_doubted and not is_sky.all() and self._is_other_material(pixels, is_sky):
+            return np.ones_like(is_sky)
+        if self.settings.outlines:
             return distances > 1
         medians = np.median(cut(distances, n), (1, 2))
-        is_suspect = medians >= min(_SUSPECT_DISTANCE, np.sort(medians)[-_PROBES:][0])
-        has_little_sky = cut(is_sky, n).mean((1, 2)) < _MAX_SKY_SHARE
-        measure(np.flatnonzero(is_suspect & (wall_shares > 0) & has_little_sky))
-        is_foreign = (measured > _FOREIGN_DISTANCE).reshape(len(distances) // n, -1)
-        return np.asarray(is_foreign.repeat(n, 0).repeat(n, 1) | (distances > 1))
+        is_suspect = (medians >= _SUSPECT_DISTANCE) & (len(windows) > 1)
+        is_suspect &= cut((distances <= 1) & ~is_sky, n).any((1, 2))
+        is_suspect &= cut(is_sky, n).mean((1, 2)) < _MAX_SKY_SHARE
+        is_foreign = np.zeros(len(windows), bool)
+        if is_suspect.any():
+            measured = self.classifier.relative_distances(list(windows[is_suspect]))
+            is_foreign[is_suspect] = measured > _FOREIGN_DISTANCE
+        grid = is_foreign.reshape(len(distances) // n, -1)
+        return np.asarray(grid.repeat(n, 0).repeat(n, 1) | (distances > 1))
+
+    def _is_other_material(self, pixels: Pixels, is_sky: NDArray[np.bool_]) -> bool:
+        """Whether the classifier finds most of a few windows unlike its training pictures.
+
+        A photo of few windows is also judged as one close-up, which shows more of its material.
+        """
+        windows, outlines = cut(pixels, self.reader.side), self.settings.outlines
+        wall_shares = cut(~is_sky, self.reader.per_window).mean((1, 2))
+        full = np.flatnonzero(wall_shares >= 0.8 * wall_shares.max())
+        probes = full[np.linspace(0, len(full) - 1, min(_PROBES, len(full))).astype(int)]
+        measure, half = self.classifier.relative_distances, self.reader.side // 2
+        if outlines:  # Its classifier was trained on quarters of windows.
+            return bool(np.median(measure(list(windows[probes, :half, :half]))) > 1)
+        distance = np.quantile(measure(list(windows[probes])), 0.4)
+        if 1 < len(full) == len(windows) <= _CLOSE_UP_WINDOWS:
+            distance = max(distance, measure([pixels])[0])
+        return bool(distance > _MATERIAL_DISTANCE)
 
     @cached_property
     def _head(self) -> AreaHead | OutlineHead:

@@ -114,7 +114,7 @@ class DamageTrainer(Trainer[TrainingSettings, ModelResult]):
         if self._is_outlined:
             if not TokenReader(backbone).per_window:
                 raise SettingsError("outlines need a backbone with feature maps; use dinov2-small")
-            masks = (x.mask for sample in data.dataset for x in sample.annotations)
+            masks = (x.mask for s in data.dataset for x in (*s.annotations, *s.ignored))
             depends_on = depends_on, cache_key([mask.to_bytes().hex() for mask in masks if mask])
         fit = self._fit_outlines if self._is_outlined else self._fit_classes
         return depends_on, partial(fit, data.dataset.samples, settings, backbone)
