@@ -26,6 +26,7 @@ from heritage_damage.vocabulary import is_crack_name
 from heritage_learn.networks import optimise
 
 _TOKEN_WIDTH, _HIDDEN, _BATCH, _NOISE = 48, 16, 96, 0.3
+_TOKEN_NOISE = 3.0
 _CRACK_EVIDENCE, _LINE_EVIDENCE = 0.35, 0.6
 _STEPS, _STEPS_FOR_MASKS = 150, 1000
 _MAX_REFERENCES, _MIN_GROUPS, _OOD_MARGIN = 2000, 8, 1.1
@@ -72,11 +73,13 @@ def fit_painted(
     area_groups[classes, "sky"].append(_area_inputs(sky, reader.sky.colours, points))
 
     detector, limit = _fit_detector(photos, reader.tokens.per_window)
+    # The few tokens under a stroke also encode their place, so colour is trusted more than they are.
+    area_noise = torch.tensor([_TOKEN_NOISE] * len(sky) + [_NOISE] * len(reader.sky.colours))
     steps = _STEPS_FOR_MASKS if settings.has_whole_masks else _STEPS
     return PaintedMapper(
         reader,
         projection,
-        _fit_head(area_groups, [classes + 1], _STEPS),
+        _fit_head(area_groups, [classes + 1], _STEPS, area_noise),
         _fit_head(line_groups, [_HIDDEN, len(lines) + 1], steps) if lines else Head(()),
         detector,
         {x.group: np.where(np.isin(x.seeds, lines), UNLABELLED, x.seeds) for x in photos},
@@ -120,10 +123,15 @@ def _fit_detector(
     return detector, _OOD_MARGIN * float(np.quantile(detector.distances(vectors, names), 0.97))
 
 
-def _fit_head(groups: Mapping[_Key, Sequence[Tensor]], widths: Sequence[int], steps: int) -> Head:
+def _fit_head(
+    groups: Mapping[_Key, Sequence[Tensor]],
+    widths: Sequence[int],
+    steps: int,
+    noise: Tensor | float = _NOISE,
+) -> Head:
     """Train dense layers of these `widths`, on batches that hold equally many of each group.
 
-    Noise on the inputs keeps the head from leaning on one feature of a few strokes. An output that
+    The `noise` on the inputs keeps the head from leaning on one feature of a few strokes. An output that
     is no group's target is never predicted.
     """
     random = torch.Generator().manual_seed(0)
@@ -144,7 +152,7 @@ def _fit_head(groups: Mapping[_Key, Sequence[Tensor]], widths: Sequence[int], st
 
     def loss(_: int) -> Tensor:
         x = standardiser(draw_batch())
-        x = x + _NOISE * torch.randn(x.shape, generator=random)
+        x = x + noise * torch.randn(x.shape, generator=random)
         for number, (weights, bias) in enumerate(layers):
             x = (x.relu() if number else x) @ weights + bias
         return functional.cross_entropy(x, targets)

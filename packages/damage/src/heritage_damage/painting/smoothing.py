@@ -7,7 +7,8 @@ from scipy.sparse.linalg import splu
 
 from heritage_damage.outlines.pixel_scores import UNLABELLED
 
-_SEED_WEIGHT, _PRIOR_WEIGHT = 10, 3e-4
+_SEED_WEIGHT, _PRIOR_WEIGHT, _PRIOR_WEIGHT_UNPAINTED = 10, 10, 50
+"""The prior's weight is shared among the cells, so smoothing reaches as far in any photo."""
 _ALONG_EDGE, _ACROSS_EDGE = 7, 7
 """The lengths, in cells, of the median filters that find edges and the texture beside them."""
 
@@ -34,7 +35,8 @@ def smooth(
     degrees, is_seed = graph.sum(1), seeds.ravel() != UNLABELLED
     targets = probabilities.reshape(-1, count).astype(float)
     targets[is_seed] = np.eye(count)[seeds.ravel()[is_seed]]
-    anchors = np.where(is_seed, _SEED_WEIGHT, _PRIOR_WEIGHT * degrees + 1e-9)
+    prior = _PRIOR_WEIGHT if is_seed.any() else _PRIOR_WEIGHT_UNPAINTED
+    anchors = np.where(is_seed, _SEED_WEIGHT, prior / seeds.size * degrees + 1e-9)
     system = splu((sparse.diags_array(degrees + anchors) - graph).tocsc(), "MMD_AT_PLUS_A")
     solved = system.solve(anchors[:, None] * targets)
     return np.asarray(solved.reshape(probabilities.shape), np.float32)
