@@ -55,6 +55,22 @@ def test_detectors_are_scored_on_kept_and_on_accepted_findings():
     assert [row["Gain in mAP50"] for row in rows] == [None, gain, gain]
 
 
+def test_a_detectors_folds_are_scored_together_and_apart():
+    samples = tuple(Sample(name=name, annotations=[Annotation("a", BOX)]) for name in "pqr")
+    hit, stranger = Findings([finding("a")]), Findings([finding("unknown")])
+    folds = [
+        ModelResult([hit, stranger], {"Cost": {"Minutes": 1}}),
+        ModelResult([hit], {"Cost": {"Minutes": 2}}),
+    ]
+    test = Dataset(task="boxes", classes=("a",), samples=samples)
+    report = compare_models("Models", test, {"m": ModelResult.pooled(folds)})
+    assert report.data["models"]["m"]["F1"]["value"] == pytest.approx(2 / 3)
+    assert [row["F1"] for row in report.data["folds"]["m"]] == [0.5, 1]
+    tables = {table.title: table.cells for table in report.tables}
+    assert tables["Spread over the folds"][0] == ["m", "F1", "75.00%", "35.36%"]
+    assert tables["Cost"] == [["m", "1", "1"], ["m", "2", "2"]]
+
+
 def test_importing_loads_no_plotting_or_scoring_library():
     code = "import sys, heritage_eval; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

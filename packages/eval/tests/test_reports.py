@@ -151,6 +151,19 @@ def test_each_translation_uses_every_slot_of_its_key():
         assert Wording("en").phrase(english) == english
 
 
+@pytest.mark.parametrize(
+    ("english", "chinese"),
+    [
+        ("Fine-tuning of motifs: loss", "纹样模型微调：损失"),
+        ("YOLOv8n: fixed thresholds", "YOLOv8n：固定阈值"),
+        ("train, test", "训练集、测试集"),
+        ("a. B/c.jpg: the file is empty", "a. B/c.jpg: the file is empty"),
+    ],
+)
+def test_a_phrase_is_translated_part_by_part(english, chinese):
+    assert Wording("zh").phrase(english) == chinese
+
+
 def test_classes_are_named_only_in_a_language_that_they_have():
     terms = [Label("lotus", {"en": "Lotus", "zh-CN": "莲花"}), Label("蝙蝠", {"en": "Bat"})]
     named = {

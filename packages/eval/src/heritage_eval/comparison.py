@@ -131,7 +131,8 @@ def _plots(
     is_boxes = any(isinstance(x, BoxScores) for x in scores.values())
     headline = "F1" if is_boxes else "Accuracy"
     estimates = {name: getattr(x, headline.lower()) for name, x in scores.items()}
-    yield from plots.intervals(f"{headline}, with its 95% interval", headline, estimates)
+    caption = f"{headline}, with its 95% interval"
+    yield from plots.intervals(caption, headline, estimates, of_models=True)
     curves = defaultdict[str, dict[str, Sequence[float]]](dict)
     for name, result in results.items():
         for measure, values in result.curves.items():

@@ -102,7 +102,7 @@ class ClassScores(Scores):
     def _class_table(self) -> Table:
         """Tabulate each class with the averages under them, as the motif paper's Table 3 does."""
         counted = sum(self.classes[name].support for name in self._foreground())
-        averages = {
+        averages: dict[str, tuple[list[float | None], int]] = {
             "Overall accuracy": ([None, None, self.accuracy.value], self.count),
             "Macro average": ([x.value for x in self.macro.values()], counted),
             "Weighted average": ([x.value for x in self.weighted.values()], self.count),

@@ -112,8 +112,8 @@ class Scores(ABC):
 
     def class_rows(self) -> list[dict[str, Any]]:
         """Return a report's row for each class that is true or predicted, family by family."""
-        order = self.by_family().rows
-        names = sorted(self._by_support(), key=lambda x: order.index(self.families.get(x, x)))
+        rank = {family: number for number, family in enumerate(self.by_family().rows)}
+        names = sorted(self._by_support(), key=lambda x: rank[self.families.get(x) or x])
         return [
             ({"Family": self.families.get(name)} if self.families else {})
             | {"Class": name}
@@ -190,7 +190,7 @@ class Scores(ABC):
             if (score := self.classes[name]).support
         }
         caption = "Recall by class, the commonest first, with 95% Wilson intervals"
-        return plots.intervals(caption, "Recall", recalls, of_classes=True)
+        return plots.intervals(caption, "Recall", recalls)
 
 
 def interval_note(photos: int, groups: int) -> str:

@@ -219,11 +219,11 @@ def stacked_bars(
 
 
 def intervals(
-    caption: str, measure: str, estimates: Mapping[str, Estimate], *, of_classes: bool = False
+    caption: str, measure: str, estimates: Mapping[str, Estimate], *, of_models: bool = False
 ) -> Iterator[Plot]:
     """Plot each of `estimates` of a `measure` as a point on its interval.
 
-    They are keyed by class if `of_classes`, and otherwise by method.
+    They are keyed by the user's names or, with `of_models`, by names of recipes, which may be ours.
     """
     names, values = list(estimates), list(estimates.values())
 
@@ -231,7 +231,7 @@ def intervals(
         for row in rows:
             axes.plot([values[row].low, values[row].high], [row, row], color=_COLOURS[0])
         axes.plot([values[row].value for row in rows], rows, "o", color=_COLOURS[0])
-        put = words.name if of_classes else words.phrase
+        put = words.phrase if of_models else words.name
         axes.set_yticks(rows, [_shortened(put(names[row])) for row in rows])
         axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "", "50%", "", "100%"])
         axes.set(xlim=(-0.03, 1.03), xlabel=words.phrase(measure))

@@ -114,7 +114,7 @@ class Report:
 
     def joined(self, parts: Sequence["Report"]) -> Self:
         """Return the report followed by the tables, notes, plots and terms of other `parts`."""
-        whole = [self, *parts]
+        whole: list[Report] = [self, *parts]
         return replace(
             self,
             tables=[table for part in whole for table in part.tables],

@@ -23,6 +23,8 @@ from heritage_core.files import column_key
 Language: TypeAlias = Literal["en", "zh"]
 
 _SLOT = re.compile(r"\{(\w*)\}")
+# Another key never spans a colon: the two sides of that are translated apart.
+_SLOT_PATTERNS = {"n": r"(-?[\d.,]+%?)", "ours": "((?:(?!: ).)+?)"}
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
@@ -101,6 +103,6 @@ def _patterns() -> dict[str, re.Pattern[str]]:
     for key in sorted(filter(_SLOT.search, _chinese()), key=len, reverse=True):
         pieces = _SLOT.split(key)  # Literal text and the kinds of slots, by turns.
         pieces[::2] = map(re.escape, pieces[::2])
-        pieces[1::2] = (r"(-?[\d.,]+%?)" if kind == "n" else "(.+?)" for kind in pieces[1::2])
+        pieces[1::2] = (_SLOT_PATTERNS.get(kind, "(.+?)") for kind in pieces[1::2])
         patterns[key] = re.compile("".join(pieces))
     return patterns
