@@ -9,8 +9,10 @@ import pytest
 from PIL import Image
 
 from heritage_core import Box
+from heritage_encoders import EncoderLoader
 from heritage_survey import Inventory, SurveyError, export_survey, merge_surveys, run_survey
 from heritage_survey.inventory.condition import rank_buildings
+from heritage_survey.review.learner import _teach
 
 WALL = "east/house 2/a.png"
 
@@ -121,3 +123,10 @@ def test_a_stored_verdict_on_a_tile_is_a_painted_rectangle(surveyed, tmp_path):
     rows = csv.DictReader((tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines())
     assert [(row["label"], row["about"]) for row in rows] == [("algae", "tile"), ("moss", "stroke")]
     assert export_survey(surveyed, tmp_path / "crops", "folders", kinds=["damage"]) == 1
+
+
+def test_background_learning_does_not_complain_of_damage_that_teaches_nothing(surveyed):
+    with Inventory(surveyed) as inventory:
+        inventory.draw(WALL, (5, 5, 20, 50), "crack", "damage")
+    result = _teach(surveyed, EncoderLoader(), {"damage"})
+    assert (result.error, result.changes) == ("", None)

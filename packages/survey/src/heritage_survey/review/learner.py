@@ -147,9 +147,18 @@ def work() -> None:
             answers.flush()
 
 
+def _has_damage_to_learn(survey: Path) -> bool:
+    """Whether teaching damage could change anything. Confirming and dismissing teach nothing."""
+    with Inventory(survey) as inventory:
+        judged = inventory.verdicts(*TASKS["damage"])
+        return inventory.is_taught("damage") or any(entry.teaches_damage for entry in judged)
+
+
 def _teach(survey: Path, loader: EncoderLoader, tasks: set[str]) -> Round:
     try:
         changes, error, saved = None, "", ""
+        if "damage" in tasks and not _has_damage_to_learn(survey):
+            tasks = tasks - {"damage"}
         if TAKE_BACK in tasks:
             changes = undo_teaching(survey).changes
         elif tasks:
