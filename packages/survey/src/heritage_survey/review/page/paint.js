@@ -13,7 +13,7 @@ const view = { photo: null, label: SOUND, isErasing: false, strokes: [], pending
 const brushes = new Map([[SOUND, { colour: "#009e73" }], [NO_SURFACE, { colour: "#8a8f98" }]]);
 const where = () => ({ view: "paint", photo: view.photo.key });
 const titleOf = (label) => (label === SOUND ? say("soundSurface") : label === NO_SURFACE ? say("noSurface") : nameOf(label));
-const percent = (share) => `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`;
+const percent = (share) => `${(share * 100).toFixed(share % 1 && Math.abs(share - 0.5) > 0.4 ? 1 : 0)}%`;
 
 function brushOf(label) {
   if (!brushes.has(label)) brushes.set(label, { colour: COLOURS[(brushes.size - 2) % COLOURS.length] });
