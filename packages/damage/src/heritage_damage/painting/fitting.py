@@ -73,14 +73,14 @@ def fit_painted(
     area_groups[classes, "sky"].append(_area_inputs(sky, reader.sky.colours, points))
 
     detector, limit = _fit_detector(photos, reader.tokens.per_window)
-    # The few tokens under a stroke also encode their place, so colour is trusted more than they are.
-    area_noise = torch.tensor([_TOKEN_NOISE] * len(sky) + [_NOISE] * len(reader.sky.colours))
     steps = _STEPS_FOR_MASKS if settings.has_whole_masks else _STEPS
     return PaintedMapper(
         reader,
         projection,
-        _fit_head(area_groups, [classes + 1], _STEPS, area_noise),
-        _fit_head(line_groups, [_HIDDEN, len(lines) + 1], steps) if lines else Head(()),
+        _fit_head(area_groups, [classes + 1], _STEPS, slice(len(sky))),
+        _fit_head(line_groups, [_HIDDEN, len(lines) + 1], steps, slice(-LINE_TOKEN_WIDTH, None))
+        if lines
+        else Head(()),
         detector,
         {x.group: np.where(np.isin(x.seeds, lines), UNLABELLED, x.seeds) for x in photos},
         replace(settings, lines=lines, limit=limit or settings.limit),
@@ -127,12 +127,13 @@ def _fit_head(
     groups: Mapping[_Key, Sequence[Tensor]],
     widths: Sequence[int],
     steps: int,
-    noise: Tensor | float = _NOISE,
+    token_inputs: slice,
 ) -> Head:
     """Train dense layers of these `widths`, on batches that hold equally many of each group.
 
-    The `noise` on the inputs keeps the head from leaning on one feature of a few strokes. An output that
-    is no group's target is never predicted.
+    Noise on the inputs keeps the head from leaning on one feature. The `token_inputs` get more,
+    since the few tokens under a stroke also encode their place. An output that is no group's
+    target is never predicted.
     """
     random = torch.Generator().manual_seed(0)
     joined = {key: torch.cat(list(parts)) for key, parts in groups.items()}
@@ -144,6 +145,8 @@ def _fit_head(
         return torch.cat(list(rows))
 
     standardiser = Standardiser.of(torch.cat([draw_batch() for _ in range(8)]).numpy())
+    noise = torch.full(standardiser.mean.shape, _NOISE)
+    noise[token_inputs] = _TOKEN_NOISE
     layers = [
         (torch.randn(inputs, outputs, generator=random) * 0.1, torch.zeros(outputs))
         for inputs, outputs in pairwise([len(standardiser.mean), *widths])
