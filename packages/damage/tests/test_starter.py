@@ -54,9 +54,9 @@ def test_mortar_joints_are_no_cracks(starter, mortar):
     assert starter.map(photographed(bricks(mortar))).shares["cracks"] == 0
 
 
-def test_clean_keeps_the_faint_end_of_a_crack_and_drops_specks_and_faint_lines():
+def test_clean_keeps_the_faint_broken_end_of_a_crack_and_drops_specks_and_faint_lines():
     probabilities = np.zeros((60, 200), np.float16)
-    probabilities[10:12, :100], probabilities[10:12, 100:150] = 0.999, 0.45
+    probabilities[10:12, :100], probabilities[10:12, 110:150] = 0.999, 0.45
     expected = probabilities > 0
     probabilities[30:33, 20:23], probabilities[50:52] = 0.999, 0.6
     assert np.array_equal(clean(probabilities), expected)

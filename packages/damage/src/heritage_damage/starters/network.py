@@ -14,7 +14,9 @@ _ENCODER_WIDTHS = 64, 64, 128, 256, 64
 _DECODER_WIDTHS = 16, 32, 48, 64, 64
 """Channels at strides of 2, 4, 8, 16 and 32 pixels."""
 
-_FAINT, _CONFIDENT, _MIN_CONFIDENT_PIXELS = 0.3, 0.9, 20
+_FAINT, _CONFIDENT, _MIN_CONFIDENT_PIXELS = 0.3, 0.98, 60
+_MAX_GAP = 15
+"""Pieces that lie within so many pixels of each other count as one crack."""
 
 
 class CrackNetwork(nn.Module):
@@ -68,11 +70,12 @@ def load_crack_network() -> CrackNetwork:
 def clean(probabilities: NDArray[np.floating]) -> NDArray[np.bool_]:
     """Threshold a photo's crack `probabilities`, height × width, with hysteresis.
 
-    A connected piece is kept, with its faint parts, only if enough of its pixels are confident.
+    A crack is kept, with its faint and broken parts, only if enough of its pixels are confident.
     """
-    pieces, count = ndimage.label(probabilities > _FAINT, np.ones((3, 3)))
-    confident = np.bincount(pieces[probabilities > _CONFIDENT], minlength=count + 1)
-    return np.asarray((confident >= _MIN_CONFIDENT_PIXELS)[pieces])
+    is_faint = probabilities > _FAINT
+    cracks, count = ndimage.label(ndimage.maximum_filter(is_faint, _MAX_GAP))
+    confident = np.bincount(cracks[probabilities > _CONFIDENT], minlength=count + 1)
+    return np.asarray((confident >= _MIN_CONFIDENT_PIXELS)[cracks] & is_faint)
 
 
 class _ResidualBlock(nn.Module):
