@@ -12,7 +12,9 @@ import pytest
 
 from heritage_core import Box, Finding, Mask, ModelError, Region
 from heritage_survey import Inventory, Pipeline, export_survey, review_survey, run_survey
+from heritage_survey.run.recipe import portable_recipe
 from heritage_survey.store.pictures import picture_key
+from heritage_survey.store.store import SurveyStore
 
 PHOTO, LOTUS, BAT = "east/house 1/a.png", Box(10, 10, 30, 40), Box(50, 10, 70, 40)
 LOTUS_PATH = r'"10_10_30_40": ?"M'
@@ -34,8 +36,8 @@ def sam(monkeypatch):
 
         prompts, may_answer = [], threading.Event()
 
-        def __init__(self, **compute):
-            pass
+        def __init__(self, weights, **compute):
+            Sam.weights = weights
 
         def outline(self, photo, *, box):
             self.prompts.append(box)
@@ -90,6 +92,14 @@ def test_a_verdict_keeps_the_outline_and_a_drawn_box_gets_none(survey, sam):
         inventory.confirm([entries(survey)["lotus"]])
     assert entries(survey)["lotus"].verdict.sighting.mask.box == LOTUS
     assert set(sam.prompts) == {LOTUS, BAT}
+
+
+def test_sam_has_the_weights_that_the_run_was_given(survey, sam, tmp_path):
+    (weights := tmp_path / "sam.pth").touch()
+    with SurveyStore(survey) as store:
+        store.save_note("recipe", portable_recipe(survey, {"sam_weights": weights}, False))
+    export(survey)
+    assert sam.weights.samefile(weights)
 
 
 def test_a_proposers_boxes_stay_boxes(surveyed, sam):

@@ -1,7 +1,9 @@
 """Tracing torch code into ONNX, and running ONNX files with onnxruntime."""
 
 import logging
+import operator
 import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -42,7 +44,12 @@ def open_session(model: bytes) -> Any:
 
 
 def export_module(
-    network: "nn.Module", run: Callable[..., Any], examples: Sequence["Tensor"], sizes: Any = None
+    network: "nn.Module",
+    run: Callable[..., Any],
+    examples: Sequence["Tensor"],
+    sizes: Any = None,
+    *,
+    optimize: bool = True,
 ) -> bytes:
     """Trace a function of tensors, and return it as ONNX whose first input is called "input".
 
@@ -51,6 +58,7 @@ def export_module(
         run: The function, which may call the network.
         examples: An example of each input.
         sizes: For each input, the axes that may vary, as `torch.export` takes them.
+        optimize: Simplify the graph, which is slow for a large one. onnxruntime does so anyway.
     """
     require_onnx("onnx", "onnxscript")
     import torch
@@ -72,6 +80,11 @@ def export_module(
                 input_names=["input"],
                 opset_version=_OPSET,
                 dynamic_shapes=sizes and (tuple(sizes),),
+                custom_translation_table={
+                    torch.ops.aten.sort.stable: _stable_sort,
+                    operator.le: _at_most,
+                },
+                optimize=optimize,
                 verbose=False,
             )
     except Exception as error:  # Each stage of the exporter has its own errors.
@@ -81,6 +94,10 @@ def export_module(
         raise ModelError(f"torch cannot export {type(network).__name__} ({cause})") from error
     finally:
         logging.disable(silenced)
+    if not optimize:  # This much is quick, and removes casts that onnxruntime would warn of.
+        require_onnx("onnxscript.optimizer").fold_constants(
+            program.model, should_fold=lambda _: False
+        )
     model = program.model_proto
     # The exporter notes stack traces, with local paths.
     graph = model.graph
@@ -89,3 +106,16 @@ def export_module(
     if sum(len(tensor.raw_data) for tensor in graph.initializer) > _MAX_BYTES:
         raise ModelError("an ONNX file holds at most 2 GB; train on a smaller encoder")
     return bytes(model.SerializeToString())
+
+
+def _at_most(size: Any, limit: Any) -> Any:
+    """Translate a comparison of sizes. The exporter's own limit for a sum can overflow int64."""
+    op = require_onnx("onnxscript").opset18
+    return op.LessOrEqual(size, min(limit, sys.maxsize) if isinstance(limit, int) else limit)
+
+
+def _stable_sort(values: Any, stable: bool, dim: int = -1, descending: bool = False) -> Any:
+    """Translate a stable sort, which the exporter lacks, to ONNX's TopK, which is always stable."""
+    op = require_onnx("onnxscript").opset18
+    count = op.Gather(op.Shape(values), op.Constant(value_ints=[dim]))
+    return op.TopK(values, count, axis=dim, largest=descending)

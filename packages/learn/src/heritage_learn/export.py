@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _MAX_BYTES = 2 * 10**9
+# Smaller tensors hold thresholds, biases and sizes, and take little room.
+_LARGE_BYTES = 2**16
 
 
 class Value(NamedTuple):
@@ -34,10 +37,16 @@ class OnnxGraph:
     """An ONNX graph that is built stage by stage. Its input is `picture`, height × width × 3 bytes.
 
     Each stage is run on a test picture as it is added, which gives the next stage its example.
+    Weights that several stages use are stored once.
+
+    Args:
+        is_large: Store large weights in half precision, although the graph computes in fp32, and
+            leave it to onnxruntime to simplify traced stages, which takes the exporter minutes.
     """
 
-    def __init__(self) -> None:
-        self._onnx = require_onnx("onnx")
+    def __init__(self, *, is_large: bool = False) -> None:
+        self._onnx, self._is_large = require_onnx("onnx"), is_large
+        self._stored: dict[tuple[bytes, tuple[int, ...]], str] = {}
         self.picture = Value("picture", trial_picture())
         picture = self._describe("picture", self.picture, ["height", "width", 3])
         self._graph = self._onnx.helper.make_graph([], "model", [picture], [])
@@ -50,8 +59,9 @@ class OnnxGraph:
         self._onnx.compose.add_prefix_graph(stage, f"stage_{len(self._graph.node)}/", inplace=True)
         for port, value in zip(stage.input, inputs, strict=True):
             self._add_node("Identity", [value.name], port.name)
+        for weights in stage.initializer:
+            self._add_weights(weights)
         self._graph.node.extend(stage.node)
-        self._graph.initializer.extend(stage.initializer)
         return [Value(port.name, x) for port, x in zip(stage.output, examples, strict=True)]
 
     def trace(self, function: Callable[..., Any], *inputs: Value) -> list[Value]:
@@ -63,7 +73,10 @@ class OnnxGraph:
 
         examples = [torch.tensor(value.example) for value in inputs]
         sizes = [[torch.export.Dim.AUTO] * example.ndim for example in examples]
-        return self.include(export_module(torch.nn.Module(), function, examples, sizes), *inputs)
+        stage = export_module(
+            torch.nn.Module(), function, examples, sizes, optimize=not self._is_large
+        )
+        return self.include(stage, *inputs)
 
     def embed(self, encoder: JoinedEncoder) -> Value:
         """Add an `encoder` with its preprocessing, and return the picture's vector, 1 × width."""
@@ -157,6 +170,20 @@ class OnnxGraph:
             )
         write_atomically(output, content)
         return Path(output)
+
+    def _add_weights(self, weights: Any) -> None:
+        """Store an initializer, or else refer to an equal one that an earlier stage stored."""
+        onnx, name = self._onnx, weights.name
+        if weights.data_type == onnx.TensorProto.FLOAT and len(weights.raw_data) >= _LARGE_BYTES:
+            key = sha256(weights.raw_data).digest(), tuple(weights.dims)
+            if (first := self._stored.setdefault(key, name)) != name:
+                self._add_node("Identity", [first], name)
+                return
+            values = onnx.numpy_helper.to_array(weights)
+            if self._is_large and np.abs(values).max() < np.finfo(np.float16).max:
+                weights = onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}_half")
+                self._add_node("Cast", [weights.name], name, to=onnx.TensorProto.FLOAT)
+        self._graph.initializer.append(weights)
 
     def _look_up(self, texts: Sequence[str | None], indices: Value) -> Value:
         """Add a lookup of `indices` among `texts`, since torch has no strings. None gives ""."""

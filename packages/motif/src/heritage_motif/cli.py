@@ -22,7 +22,7 @@ from heritage_motif.adviser.model import Adviser
 from heritage_motif.adviser.options import AdviserOptions
 from heritage_motif.crops.zero_shot import check_taxonomies
 from heritage_motif.evaluation import evaluate_motifs
-from heritage_motif.export import export_motifs
+from heritage_motif.export import EXPORT_PRESETS, export_motifs
 from heritage_motif.folder import recognize_folder
 from heritage_motif.pseudo_labels import write_pseudo_labels
 from heritage_motif.recognizer import MotifRecognizer
@@ -355,14 +355,23 @@ def evaluate(
     return options.run(score, MotifRecognizer.load, model, options.dataset.load(data), data)
 
 
-def export(model: str, /, *, output: Path) -> None:
+def export(
+    model: str,
+    /,
+    *,
+    output: Path,
+    preset: Annotated[str, Parameter(choices=EXPORT_PRESETS)] = "default",
+    close_ups: bool = False,
+) -> None:
     """Write a model as one file that runs without this toolkit.
 
     For example:
-        heritage-motif export models/guanzhong -o guanzhong.onnx
+        heritage-motif export chinese -o chinese.onnx
 
     Args:
-        model: A folder from 'heritage-motif train'.
+        model: A starter, chinese or european, or a folder from 'heritage-motif train'.
         output: The ONNX file to write.
+        preset: quick writes a starter on a small encoder.
+        close_ups: Write a model's classifier of close-ups, instead of its detector.
     """
-    print_export(export_motifs(model, output))
+    print_export(export_motifs(model, output, preset=preset, close_ups=close_ups))

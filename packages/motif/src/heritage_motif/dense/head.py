@@ -9,7 +9,7 @@ from heritage_motif.dense.layout import MEASURES, WIDTH
 _EVIDENCE, _HIDDEN, _SHARED, _JUDGE = 7, 192, 4, 16
 _DROPOUT = 0.3
 # Shrinkage: per-class weights are scaled by n / (n + 5), for a class seen in n groups.
-_SHRINKAGE = 5
+_SHRINKAGE = torch.tensor(5.0)
 
 
 class RegionHead(nn.Module):
@@ -58,7 +58,9 @@ class RegionHead(nn.Module):
         located = evidence[..., 3:] * is_trained[:, None]
         inputs = [evidence[..., :3], located, shared[:, None].expand(-1, labels, -1), flags]
         joined = torch.cat(inputs, 2)
-        shrinkage = self.support / (self.support + (self.support.max() / 4).clamp(max=_SHRINKAGE))
+        shrinkage = self.support / (
+            self.support + torch.minimum(self.support.max() / 4, _SHRINKAGE)
+        )
         from_evidence: Tensor = (self.judge(joined) + self.direct(joined))[..., 0]
         per_class: Tensor = (self.own(hidden) * shrinkage)[:, outputs]
         return from_evidence + per_class * is_trained - 5

@@ -117,7 +117,8 @@ def name_motifs(
     """
     probabilities = logits.sigmoid()
     objectness = (probabilities[:, -1] + probabilities[:, :-1].sum(1).clamp(max=1)) / 2
-    names = torch.nn.functional.logsigmoid(logits[:, :-1])
+    # This is log-sigmoid, in a form that stays finite in onnxruntime too.
+    names = -torch.nn.functional.softplus(-logits[:, :-1])
     is_seen, from_crops = _classify_best(boxes, objectness, _LEAST_OBJECTNESS, crop_count, classify)
     names = names.lerp(from_crops, crop_share * is_seen.float())
     scores = torch.cat([names.softmax(1), torch.ones(names.shape[0], 1)], 1) * objectness[:, None]

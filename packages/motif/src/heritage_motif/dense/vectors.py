@@ -62,9 +62,11 @@ def region_vectors(grid: Tensor, boxes: Tensor, proposals: Proposals) -> Tensor:
 
 def _proposal_measures(boxes: Tensor, proposals: Proposals) -> list[Tensor]:
     """Return four columns about the proposal that each box overlaps most: IoU, score and fill."""
-    if not len(proposals.boxes):
-        return [torch.zeros(boxes.shape[0])] * 4
-    overlap, nearest = box_iou(boxes, proposals.boxes).nan_to_num().max(1)
+    # An empty box goes last, so that there is a nearest one even if nothing was proposed.
+    known = torch.cat([proposals.boxes, torch.zeros(1, 4)])
+    overlap, nearest = box_iou(boxes, known).nan_to_num().max(1)
     weight = (2.5 * overlap - 1.5).clamp(min=0)
-    score, fill = proposals.scores[nearest], proposals.fills[nearest]
+    score, fill = (
+        torch.cat([x, torch.zeros(1)])[nearest] for x in (proposals.scores, proposals.fills)
+    )
     return [overlap, weight, weight * (score - 0.75) * 10, weight * (fill - 0.6) * 4]

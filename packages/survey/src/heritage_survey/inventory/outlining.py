@@ -11,6 +11,7 @@ from heritage_core import Box, HeritageError, Mask, Photo, box_iou, load_photo
 from heritage_encoders import EncoderLoader
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.inventory.reader import SurveyPhoto
+from heritage_survey.run.recipe import remembered_option
 from heritage_survey.store.box_masks import read_box_masks
 from heritage_survey.store.events import Layer
 from heritage_survey.store.pictures import read_picture
@@ -42,9 +43,11 @@ class Outliner:
 
     @cached_property
     def sam(self) -> SamProposer:
-        """SAM, which is loaded when it is first needed."""
-        loader = self._loader
-        return SamProposer(device=loader.device, precision=loader.precision, cache=loader.cache)
+        """SAM, with any local weights that the run was given. It is loaded on first use."""
+        loader, weights = self._loader, remembered_option(self._folder, "sam_weights")
+        return SamProposer(
+            weights=weights, device=loader.device, precision=loader.precision, cache=loader.cache
+        )
 
     def outline(self, photo: SurveyPhoto, boxes: list[Box]) -> dict[Box, Mask | None]:
         """Return a mask, or None, for each of the `boxes` of a `photo`, from one encoder pass.

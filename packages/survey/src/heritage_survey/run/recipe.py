@@ -38,27 +38,34 @@ def resume_recipe(survey: Path, given: Mapping[str, Any]) -> dict[str, Any]:
 
     A recipe has keywords of `Pipeline.from_preset`, and perhaps the path of a file of `regions`.
     """
-
-    def located(role: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [located(f"{role} {n}", x) for n, x in enumerate(value)]
-        if isinstance(value, dict):
-            return {key: located(f"{role} {key}", x) for key, x in value.items()}
-        if not str(value).startswith(_PATH):
-            return value
-        for path in recall_places(survey, role, value.removeprefix(_PATH)):
-            if path.exists():
-                return path
-        raise SurveyError(
-            f"{survey} was made with {_option(role.split()[0])}, whose file is not where it was; "
-            "give that option again, or add --forget-options"
-        )
-
     replaced = set(given)
     for first, second in _ALTERNATIVES:
         replaced |= second if first & given.keys() else first if second & given.keys() else set()
     recipe = remembered(survey, "recipe") or {}
-    return {key: located(key, x) for key, x in recipe.items() if key not in replaced} | dict(given)
+    kept = {key: _located(survey, key, x) for key, x in recipe.items() if key not in replaced}
+    return kept | dict(given)
+
+
+def remembered_option(survey: Path, keyword: str) -> Any:
+    """Return one value of the recipe that a `survey` remembers, or None if it was not given."""
+    return _located(survey, keyword, (remembered(survey, "recipe") or {}).get(keyword))
+
+
+def _located(survey: Path, role: str, value: Any) -> Any:
+    """Return a stored `value` of a `survey`'s recipe, with each of its files found again."""
+    if isinstance(value, list):
+        return [_located(survey, f"{role} {n}", x) for n, x in enumerate(value)]
+    if isinstance(value, dict):
+        return {key: _located(survey, f"{role} {key}", x) for key, x in value.items()}
+    if not str(value).startswith(_PATH):
+        return value
+    for path in recall_places(survey, role, value.removeprefix(_PATH)):
+        if path.exists():
+            return path
+    raise SurveyError(
+        f"{survey} was made with {_option(role.split()[0])}, whose file is not where it was; "
+        "give that option again, or add --forget-options"
+    )
 
 
 def portable_recipe(survey: Path, recipe: Mapping[str, Any], in_state: bool) -> dict[str, Any]:
