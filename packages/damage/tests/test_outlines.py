@@ -12,6 +12,7 @@ from heritage_damage import (
     DamageModel,
     evaluate_outlines,
     map_folder,
+    train_damage,
 )
 from heritage_damage.cli import main
 from heritage_damage.maps.cells import share_intervals
@@ -123,3 +124,16 @@ def test_intervals_hold_the_share_and_narrow_with_more_wall():
 
     (low, high), (wide_low, wide_high) = interval(40), interval(8)
     assert wide_low < low < 0.5 < high < wide_high
+
+
+def test_masks_that_hold_only_strokes_teach_outlines(cracks, tiny_weights, tmp_path):
+    for seed in range(10, 16):
+        wall, mask = cracked(seed)
+        values = np.full((56, 56), 255, np.uint8)
+        values[10:45][np.asarray(mask)[10:45] > 0], values[5:50, 38:44] = 1, 0
+        write_pair(tmp_path / "data", f"{seed}.png", wall, Image.fromarray(values))
+    (tmp_path / "data/classes.txt").write_text("background\ncracks\n")
+    run = train_damage(tmp_path / "data", tmp_path / "model", weights=tiny_weights)
+    model = DamageModel.load(run.model)
+    assert not model.mapper.settings.has_whole_masks
+    assert evaluate_outlines(model, cracks).scores["cracks"][0].f1 > 0.7

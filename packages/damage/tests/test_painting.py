@@ -1,4 +1,6 @@
+import inspect
 import pickle
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +17,7 @@ from heritage_damage.dense.tokens import TokenReader
 from heritage_damage.outlines.pixel_scores import UNLABELLED, score_masks
 from heritage_damage.painting.strokes import rasterise
 from heritage_encoders.graphs import open_session
+from heritage_encoders.runtime import Compute
 
 SIDE = 168
 
@@ -156,3 +159,15 @@ def test_an_exported_map_agrees_with_the_model(is_starter, taught, tmp_path):
     expected = model.map(pixels).to_array()
     assert (cells == expected).mean() > 0.9
     assert (cells[expected == 0] == 0).mean() > 0.8
+
+
+def test_both_networks_run_under_the_devices_lock(taught, monkeypatch):
+    callers = set()
+
+    def device_lock(_):
+        callers.add(inspect.stack(0)[1].function)
+        return nullcontext()
+
+    monkeypatch.setattr(Compute, "device_lock", device_lock)
+    taught.map(wall(7)[0])
+    assert callers >= {"_layers", "run"}

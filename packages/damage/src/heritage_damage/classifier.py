@@ -46,7 +46,8 @@ class Classifier:
         check_tile(photo.width, photo.height, tile)
         window = tile or area_window(photo.width, photo.height, self.training_side)
         pixels = resize_to_windows(photo.pixels, window, side := round(window))
-        vectors, shape = self.backbone.embed(list(cut(pixels, side))), (len(pixels) // side, -1)
+        windows, shape = cut(pixels, side), (len(pixels) // side, -1)
+        vectors = self.backbone.embed(iter(windows))
         probabilities, is_sky = self.head.probabilities(vectors), self.sky.logits(vectors)[:, 0] > 0
         is_unfamiliar = (self.head.ood.distances(vectors) > self.head.gate.reach) & ~is_sky
         is_rejected = [judgement.reason is not None for judgement in self.judge(vectors)]

@@ -84,11 +84,13 @@ class PaintedMapper:
         features = self.reader.read(
             photo, tile or self.settings.window_in(photo.width, photo.height)
         )
-        tokens, size = project(features.tokens, self.projection), features.pixels.shape[1::-1]
+        tokens = project(features.tokens, self.projection)
+        size = features.pixels.shape[1], features.pixels.shape[0]
         grid_size = features.colours.shape[2], features.colours.shape[1]
         seeds = np.full(grid_size[::-1], UNLABELLED, np.uint8)
         if photo.digest in self.seeds:
-            seeds, is_unfamiliar = resize_cells(self.seeds[photo.digest], grid_size), np.False_
+            seeds = resize_cells(self.seeds[photo.digest], grid_size).astype(np.uint8)
+            is_unfamiliar = np.zeros(size[::-1], bool)
         else:
             pooled = pool_tokens(features.tokens, self.reader.tokens.per_window)
             distances = self.detector.distances(pooled.flatten(0, 1).numpy())
@@ -118,9 +120,11 @@ class PaintedMapper:
             [block.flatten(1).float(), sample_grid(tokens[:LINE_TOKEN_WIDTH], points).T]
         )
         probabilities: Tensor = self.lines.logits(inputs.T).T.softmax(0)
-        return probabilities.unflatten(1, block.shape[1:])
+        return probabilities.reshape(-1, *block.shape[1:])
 
-    def _area_probabilities(self, features: PhotoFeatures, tokens: Tensor, seeds: Any) -> Tensor:
+    def _area_probabilities(
+        self, features: PhotoFeatures, tokens: Tensor, seeds: NDArray[np.uint8]
+    ) -> Tensor:
         """Classify and smooth the cells, giving outputs × rows × columns probabilities."""
         inputs = cell_features(tokens, features.colours)
         probabilities = self.areas.probabilities(inputs.flatten(1).T).view(*seeds.shape, -1)
@@ -142,7 +146,9 @@ class PaintedMapper:
         pieces, count = ndimage.label(scores > 0.5, np.ones((3, 3)))
         confident = np.bincount(pieces[scores > _CONFIDENT], minlength=count + 1)
         is_kept = (confident >= _MIN_CONFIDENT_PIXELS)[pieces]
-        return scores, np.where(is_kept, np.int16(self.settings.lines)[best], NOT_ASSESSED)
+        return scores, np.where(
+            is_kept, np.array(self.settings.lines, np.int16)[best], NOT_ASSESSED
+        )
 
     def _intervals(
         self, cells: NDArray[np.integer], scores: NDArray[np.floating], count: int
@@ -170,10 +176,12 @@ class PaintedMapper:
     @classmethod
     def from_record(cls, details: Any, arrays: Arrays, reader: FeatureReader) -> Self:
         """Rebuild a mapper on a `reader`, from the `details` and `arrays` of `to_record`."""
-        heads = (Head.from_arrays(under(x, arrays)) for x in ("projection", "areas", "lines"))
+        projection, areas, lines = (
+            Head.from_arrays(under(x, arrays)) for x in ("projection", "areas", "lines")
+        )
         detector = OodDetector.from_arrays(under("detector", arrays))
         settings = msgspec.convert(details, PaintSettings)
-        return cls(reader, *heads, detector, under("seeds", arrays), settings)
+        return cls(reader, projection, areas, lines, detector, under("seeds", arrays), settings)
 
 
 def cell_features(tokens: Tensor, colours: Tensor) -> Tensor:
@@ -189,7 +197,7 @@ def pool_tokens(tokens: Tensor, per_window: int) -> Tensor:
 
 
 def _most_likely(
-    probabilities: Tensor, size: tuple[int, ...]
+    probabilities: Tensor, size: tuple[int, int]
 ) -> tuple[NDArray[np.float16], NDArray[np.int16]]:
     """Resize `probabilities` to `size`, and return each pixel's greatest one and its index.
 

@@ -72,7 +72,9 @@ def fit_on_masks(
     ids, window = [label.id for label in labels], min(side, tokens.side)
     train = [sample for sample in samples if sample.split != "val"]
     windows = list(_sample_windows(train, ids, window, seed, show_progress))
-    counts = sum(np.bincount(x.truth.ravel(), minlength=UNLABELLED + 1) for x in windows)
+    counts = np.zeros(UNLABELLED + 1, int)
+    for square in windows:
+        counts += np.bincount(square.truth.ravel(), minlength=len(counts))
     if not (counts[: len(ids) - 1].any() and counts[len(ids) - 1]):
         raise DatasetError(
             "the photos have too little outlined damage, or too little sound wall, to learn "
@@ -122,11 +124,11 @@ def _fine_tune(
     crop = min(side // 2 * 2, 128)
 
     def random_crop() -> NDArray[np.uint8]:
-        pixels, truth, _ = windows[random.integers(len(windows))]
+        pixels, truth, _ = windows[int(random.integers(len(windows)))]
         # Offsets are drawn beyond the window and clamped, so that its edges are seen often enough.
         y, x = random.integers(-crop // 4, side - crop * 3 // 4 + 1, 2).clip(0, side - crop)
-        both = np.dstack([pixels, truth])[y : y + crop, x : x + crop]
-        return np.rot90(both[:: random.choice([1, -1])], random.integers(4))
+        both: NDArray[np.uint8] = np.dstack([pixels, truth])[y : y + crop, x : x + crop]
+        return np.rot90(both[:: random.choice([1, -1])], int(random.integers(4)))
 
     def loss(_: int) -> Tensor:
         batch = torch.tensor(np.stack([random_crop() for _ in range(_BATCH)]), device=device)
@@ -137,7 +139,10 @@ def _fine_tune(
         is_labelled, true = truth != UNLABELLED, (truth < damages).float()
         predicted = logits.sigmoid() * is_labelled
         dice = (2 * (predicted * true).sum() + 1) / (predicted.sum() + true.sum() + 1)
-        return functional.binary_cross_entropy_with_logits(logits, true, is_labelled.float()) - dice
+        cross_entropy = functional.binary_cross_entropy_with_logits(
+            logits, true, is_labelled.float()
+        )
+        return torch.sub(cross_entropy, dice)
 
     steps = int(np.clip(_STEPS_PER_WINDOW * len(windows), _MIN_STEPS, _MAX_STEPS))
     with compute.device_lock():
@@ -159,6 +164,6 @@ def _sample_windows(
         pixels, truths = cut(resized, window), cut(truth.astype(np.uint8), window)
         odds = np.where((truths < len(ids) - 1).any((1, 2)), _DAMAGED_ODDS, 1)
         odds *= (truths != UNLABELLED).any((1, 2))
-        count = min(np.count_nonzero(odds), _MAX_WINDOWS // len(chosen))
+        count = min(int(np.count_nonzero(odds)), _MAX_WINDOWS // len(chosen))
         for index in random.choice(len(odds), count, False, odds / odds.sum()) if count else ():
             yield _Window(pixels[index].copy(), truths[index].copy(), sample.group)
