@@ -94,10 +94,10 @@ def export_module(
         raise ModelError(f"torch cannot export {type(network).__name__} ({cause})") from error
     finally:
         logging.disable(silenced)
-    if not optimize:  # This much is quick, and removes casts that onnxruntime would warn of.
-        require_onnx("onnxscript.optimizer").fold_constants(
-            program.model, should_fold=lambda _: False
-        )
+    if not optimize:  # This much is quick, and removes what onnxruntime would warn of.
+        optimizer = require_onnx("onnxscript.optimizer")
+        optimizer.fold_constants(program.model, should_fold=lambda _: False)
+        optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     # The exporter notes stack traces, with local paths.
     graph = model.graph
