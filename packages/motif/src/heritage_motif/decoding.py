@@ -264,7 +264,8 @@ class Decoder:
         A motif with no sure name gets its family if that is sure, and otherwise `UNNAMED`.
         """
         xp = array_namespace(table)
-        objectness = table @ xp.asarray(self._is_unnamed, dtype=table.dtype)
+        # Not `@`: onnxruntime 1.32 miscomputes a transposed matrix times a vector.
+        objectness = xp.sum(table * xp.asarray(self._is_unnamed), axis=1)
         names = table * xp.asarray(~self._is_unnamed)
         of_kind = names * xp.asarray([label.kind is kind for label in self.labels])
         best, scores = xp.argmax(of_kind, axis=1), xp.max(of_kind, axis=1)

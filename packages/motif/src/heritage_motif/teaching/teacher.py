@@ -74,7 +74,7 @@ class MotifTeacher:
         """
         if self.record is None:
             return unit_vectors(features.search)
-        return weighted_l2_normalise(features.features - mean)
+        return np.asarray(weighted_l2_normalise(features.features - mean))
 
     def teach(
         self, examples: Sequence[Example], unjudged: Sequence[Example], target_error: float
