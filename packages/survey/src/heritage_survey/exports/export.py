@@ -175,7 +175,7 @@ def _outline(selection: Selection, loader: EncoderLoader | None) -> bool:
     try:
         for photo, boxes in progress(waiting.values(), show=bool(waiting)):
             if masks := outliner.outline(photo, boxes):
-                save_box_masks(store.db, photo.digest, masks)
+                save_box_masks(store, photo.digest, masks)
                 is_outlined = True
     except SurveyError as error:
         logger.warning("note: findings have boxes, as no outline can be stored: %s", error)

@@ -30,7 +30,7 @@ def boxes_to_outline(store: SurveyStore, digest: str, entries: Iterable[Entry]) 
     """
     if store.settings().get("proposals") != "none":
         return []
-    tried = read_box_masks(store.db, digest)
+    tried = read_box_masks(store, digest)
     found = (x for x in entries if x.layer is Layer.ORNAMENT and x.was is not None)
     return sorted({x.box for x in found if not x.packed_mask} - tried.keys())
 

@@ -260,7 +260,7 @@ class InventoryReader:
             queries.frame_of(digest),
             self.is_sound,
         )
-        if masks := read_box_masks(self.store.db, digest):
+        if masks := read_box_masks(self.store, digest):
             for entry in entries:
                 if entry.layer is Layer.ORNAMENT and not entry.packed_mask:
                     entry.packed_mask = masks.get(entry.box)

@@ -149,7 +149,7 @@ class SlowApi(SurveyView):
         masks = self._outliner.outline(photo, boxes)
         with self.lock:
             if masks:
-                save_box_masks(self.store.db, photo.digest, masks)
+                save_box_masks(self.store, photo.digest, masks)
             entries = self.inventory.entries_of(photo.digest)
         outlined = (x for x in entries if x.object and x.packed_mask and not x.is_area)
         return [{"box": x.box, "path": entry_path(x, photo.frame)} for x in outlined]
