@@ -24,6 +24,7 @@ from heritage_encoders.runtime import weights_digest
 from heritage_motif import TAXONOMIES, DenseMotifs, FeatureExtractor, check_taxonomies
 from heritage_motif.dense import starter_files as starters
 from heritage_motif.dense.arrays import arrays_of
+from heritage_motif.training.close_ups import training_pictures
 from heritage_motif.training.dense_training import DenseTrainer
 
 FACADE_LABELS = {"deco": "facade_ornament", "pillar": "column"}
@@ -158,8 +159,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("work", type=Path, metavar="WORK")
     parser.add_argument("--fonts", type=Path, nargs="+", required=True, help="of Chinese")
-    shared = starters.WORDS, starters.PROJECTION, starters.PROPOSALS, starters.STUDENT
-    parts = [*shared, *starters.STARTERS]
+    shared = starters.WORDS, starters.PROJECTION, starters.PROPOSALS
+    parts = [*shared, *starters.STARTERS, starters.STUDENT]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="keep the others")
     arguments = parser.parse_args()
     data, work = arguments.data, arguments.work
@@ -179,15 +180,18 @@ def main() -> None:
         sam = SamProposer(cache=ArrayCache("sam", work, CACHE_LIMIT))
         network = shared_networks.fit_proposal_network([photos, proposed], features, sam, work)
         starters.write_starter(starters.PROPOSALS, {}, arrays_of(network))
-    if starters.STUDENT in arguments.only:
-        others = [*extra, *(x for x in european[::2] if x not in proposed)]
-        student = shared_networks.fit_student([photos, proposed], others, loader, work)
-        starters.write_starter(starters.STUDENT, {}, arrays_of(student))
     if "east-asian" in arguments.only:
         train("east-asian", photos, extra, features, work)
         write_credits(data)
     if "european" in arguments.only:
         train("european", proposed, [x for x in european if x not in proposed], features, work)
+    if starters.STUDENT in arguments.only:
+        pictures = {
+            "chinese": training_pictures(photos, extra, {}),
+            "european": training_pictures(proposed, european[1::4], {}),
+        }
+        student = shared_networks.fit_student(pictures, loader, work)
+        starters.write_starter(starters.STUDENT, {}, arrays_of(student))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Train what all dense models share: the projection, the proposal network and the student."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,18 +13,19 @@ from heritage_core import Proposer, Sample
 from heritage_core.runtime import progress
 from heritage_encoders import EncoderLoader
 from heritage_learn.networks import Pca, optimise
-from heritage_motif import FeatureExtractor
+from heritage_motif import DenseMotifs, FeatureExtractor
 from heritage_motif.dense.candidates import SIZE_LIMITS, ProposalNetwork
+from heritage_motif.dense.detector import outputs_for
 from heritage_motif.dense.features import QUICK_PATCHES
 from heritage_motif.dense.layout import PATCH_WIDTH, TOKEN_WIDTH
 from heritage_motif.dense.photo_features import PhotoFeatures
 from heritage_motif.dense.projection import Projection
 from heritage_motif.dense.student import Student
 from heritage_motif.dense.vectors import normalised
-from heritage_motif.training.close_ups import training_pictures
-from heritage_motif.training.locating import Truth, autocast, fit_locator
+from heritage_motif.training.close_ups import TrainingPicture, training_pictures
+from heritage_motif.training.locating import Truth, autocast, fit_locator, locator_loss
 
-REGRESSOR_STEPS, LOCATOR_STEPS, STUDENT_STEPS = 4000, 5000, 3000
+REGRESSOR_STEPS, LOCATOR_STEPS = 4000, 5000
 # The proposal network's locator learns this many of a photo's best proposals.
 BEST_PROPOSALS = 80
 
@@ -74,36 +75,50 @@ def _labelled_by_size(photo: BoxedPicture) -> Truth:
 
 
 def fit_student(
-    datasets: Sequence[Sequence[Sample]], extra: Sequence[Sample], loader: EncoderLoader, work: Path
+    pictures: Mapping[str, Iterable[TrainingPicture]], loader: EncoderLoader, work: Path
 ) -> Student:
-    """Distil the default's grid into a student, on `datasets` with close-ups and `extra` whole."""
-    large, small = FeatureExtractor.load(loader), FeatureExtractor.load(loader, QUICK_PATCHES, 0)
-    pictures = [training_pictures(samples, (), {}) for samples in datasets]
-    pairs, projection = [], Projection.shipped()
-    for shown in progress(chain(*pictures, training_pictures((), extra, {}))):
-        patches = torch.tensor(small.extract(shown.photo).patches)
-        grid = projection(large.extract(shown.photo))[0][None].permute(0, 3, 1, 2)
-        grid = nn.functional.interpolate(grid, patches.shape[:2], mode="bilinear")
-        pairs.append((patches, grid[0].permute(1, 2, 0).half()))
+    """Distil the default's grid into a student, on each shipped taxonomy's training `pictures`.
 
-    def loss(step: int) -> Tensor:
+    It first learns the grid alone, on the first taxonomy's pictures. Then, on them all, it also
+    learns to give a grid in which the starters' locators find the true boxes.
+    """
+    large, small = FeatureExtractor.load(loader), FeatureExtractor.load(loader, QUICK_PATCHES, 0)
+    examples, counts, projection = [], [], Projection.shipped()
+    for taxonomy, shown in pictures.items():
+        [detector] = DenseMotifs.from_taxonomies(taxonomy, large).detectors
+        outputs = outputs_for(detector.labels, detector.weights.labels)
+        for picture in progress(shown):
+            patches = torch.tensor(small.extract(picture.photo).patches)
+            grid = projection(large.extract(picture.photo))[0][None].permute(0, 3, 1, 2)
+            grid = nn.functional.interpolate(grid, patches.shape[:2], mode="bilinear")
+            grid = grid[0].permute(1, 2, 0).half()
+            truth = Truth.of(picture, detector.labels).renumbered(outputs)
+            examples.append((patches, grid, detector.weights.locator, truth))
+        counts.append(len(examples))
+
+    def loss(count: int, dropout: float, box_weight: float, step: int) -> Tensor:
         torch.manual_seed(step)
-        patches, grid = pairs[int(torch.randint(len(pairs), ()))]
-        kept = nn.functional.dropout(torch.ones(patches.shape[2]), 0.05)
+        patches, grid, locator, truth = examples[int(torch.randint(count, ()))]
+        kept = nn.functional.dropout(torch.ones(patches.shape[2]), dropout)
         with autocast():
-            predicted = student(patches * kept)
-        return nn.functional.mse_loss(predicted.float(), grid.float())
+            predicted = student(patches * kept).float()
+        misfit = nn.functional.mse_loss(predicted, grid.float())
+        return misfit + (box_weight and box_weight * locator_loss(locator, predicted, truth))
 
     torch.manual_seed(0)
     student = Student()
-    optimise(
-        student.parameters(),
-        loss,
-        STUDENT_STEPS,
-        rate=1e-3,
-        weight_decay=0.1,
-        clip=1,
-        checkpoint=(work / "student.pt", student, {}),
-        show_progress=True,
-    )
+    for name, steps, rate, phase_loss in (
+        ("grid", 3000, 1e-3, partial(loss, counts[0], 0.05, 0)),
+        ("boxes", 2000, 4e-4, partial(loss, counts[-1], 0.15, 0.04)),
+    ):
+        optimise(
+            student.parameters(),
+            phase_loss,
+            steps,
+            rate=rate,
+            weight_decay=0.1,
+            clip=1,
+            checkpoint=(work / f"student-{name}.pt", student, {}),
+            show_progress=True,
+        )
     return student.eval()

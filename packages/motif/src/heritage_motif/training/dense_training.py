@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heritage_core import Annotation, Kind, Label, Photo, Region, Sample
+from heritage_core import Kind, Label, Region, Sample
 from heritage_core.runtime import progress
 from heritage_encoders import Vectors
 from heritage_eval.trust import TrustRecord
@@ -30,7 +30,7 @@ from heritage_motif.dense.head import gather_evidence
 from heritage_motif.dense.locator import Locator
 from heritage_motif.dense.motifs import DenseMotifs, decoder_for
 from heritage_motif.dense.photo_features import PhotoFeatures
-from heritage_motif.dense.vectors import FRAME, normalised
+from heritage_motif.dense.vectors import FRAME
 from heritage_motif.dense.words import zero_shot_pooled
 from heritage_motif.training.close_ups import Role, training_pictures
 from heritage_motif.training.dense_calibration import HeldOut, certify_decoder, fit_platt_scaling
@@ -181,8 +181,9 @@ class DenseTrainer:
             # The tokens are large and are seldom read again, so they wait on disk.
             path = self.folder / f"tokens-{number}.npy"
             np.save(path, np.asarray(maps.tokens))
-            truth = _truth(shown.photo, shown.boxes, set(shown.possible), labels)
-            yield View(shown.sample, replace(maps, tokens=path), truth, shown.role)
+            yield View(
+                shown.sample, replace(maps, tokens=path), Truth.of(shown, labels), shown.role
+            )
 
     def _motif_crops(self, samples: Sequence[Sample]) -> list[tuple[str, str, Vectors]]:
         """Return the photo's name, the label and the embedding of some crops of each motif."""
@@ -225,27 +226,6 @@ class DenseTrainer:
 def _groups_by_label(samples: Sequence[Sample]) -> Counter[str]:
     """Count the groups that have a box of each label."""
     return Counter(label for label, _ in {(x, s.group) for s in samples for x in s.labels})
-
-
-def _truth(
-    photo: Photo, boxes: Sequence[Annotation], possible: set[str], labels: Sequence[Label]
-) -> Truth:
-    """Turn a photo's true `boxes`, and the labels `possible` without a box, into tensors.
-
-    Where `labels` has `UNNAMED`, every motif is also an example of that.
-    """
-    ids = [label.id for label in labels]
-    motifs = {label.id for label in labels if label.kind is Kind.MOTIF} - {UNNAMED.id}
-    boxes = [*boxes, *(replace(x, label=UNNAMED.id) for x in boxes if x.label in motifs)]
-    boxes = [box for box in boxes if box.label in ids]
-    if possible & motifs:
-        possible = {*possible, UNNAMED.id}
-    return Truth(
-        normalised([box.box for box in boxes], photo.frame),
-        torch.tensor([ids.index(box.label) for box in boxes], dtype=torch.long),
-        torch.tensor([box.crowd for box in boxes], dtype=torch.bool),
-        torch.tensor([label in possible for label in ids]),
-    )
 
 
 def _folds(views: Sequence[View]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Training the locator on feature maps, which are flipped, cropped and rescaled at no cost."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,12 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_area, generalized_box_iou_loss
 
+from heritage_core import Kind, Label
 from heritage_learn.networks import optimise
+from heritage_motif.decoding import UNNAMED
 from heritage_motif.dense.locator import Locator, mirror
+from heritage_motif.dense.vectors import normalised
+from heritage_motif.training.close_ups import TrainingPicture
 
 UNSURE_NEGATIVE = 0.3
 """The weight of a negative example of a label that may be in the photo without a box."""
@@ -32,6 +36,25 @@ class Truth:
     labels: Tensor
     is_run: Tensor
     possible: Tensor
+
+    @classmethod
+    def of(cls, picture: TrainingPicture, labels: Sequence[Label]) -> "Truth":
+        """Turn a `picture`'s boxes into tensors, numbered by their place among the `labels`.
+
+        Where `labels` has `UNNAMED`, every motif is also an example of that.
+        """
+        ids, possible = [label.id for label in labels], set(picture.possible)
+        motifs = {label.id for label in labels if label.kind is Kind.MOTIF} - {UNNAMED.id}
+        unnamed = [replace(box, label=UNNAMED.id) for box in picture.boxes if box.label in motifs]
+        boxes = [box for box in (*picture.boxes, *unnamed) if box.label in ids]
+        if possible & motifs:
+            possible.add(UNNAMED.id)
+        return cls(
+            normalised([box.box for box in boxes], picture.photo.frame),
+            torch.tensor([ids.index(box.label) for box in boxes], dtype=torch.long),
+            torch.tensor([box.crowd for box in boxes], dtype=torch.bool),
+            torch.tensor([label in possible for label in ids]),
+        )
 
     def renumbered(self, outputs: Tensor) -> "Truth":
         """Number each label by its entry of `outputs`, and drop those whose entry is -1."""
@@ -59,9 +82,7 @@ def fit_locator(
         torch.manual_seed(seed * 1_000_003 + step)
         epoch, number = divmod(step, len(photos))
         order = np.random.default_rng([seed, epoch]).permutation(len(photos))
-        grid, truth = _augmented(*photos[order[number]])
-        with autocast():
-            return _loss(locator, grid, truth)
+        return locator_loss(locator, *photos[order[number]])
 
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
@@ -77,6 +98,13 @@ def fit_locator(
             show_progress=show_progress,
         )
     return locator.eval()
+
+
+def locator_loss(locator: Locator, grid: Tensor, truth: Truth) -> Tensor:
+    """Return a `locator`'s loss on a randomly augmented copy of a photo's `grid` and `truth`."""
+    grid, truth = _augmented(grid, truth)
+    with autocast():
+        return _loss(locator, grid, truth)
 
 
 def _augmented(grid: Tensor, truth: Truth) -> tuple[Tensor, Truth]:
