@@ -1,5 +1,6 @@
 """Scoring one photo's regions for the labels of one taxonomy."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +28,8 @@ from heritage_motif.settings import MotifSettings
 
 # True boxes have no masks, so crops are cut as in training, with nothing hidden.
 CROPS = MotifSettings(isolate=False)
+# The crops that verify untrained components, as a share of those that name motifs.
+_VERIFIED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +204,7 @@ class Detector:
     ) -> Tensor:
         """Rescore the motifs among the head's `logits`, and verify its untrained components.
 
-        Each of the two crops up to `count` of the `boxes`.
+        Up to `count` of the `boxes` are cropped as motifs, and a few more as components.
         """
         if (namer := self.namer) is None or self.weights is None:
             return logits
@@ -216,7 +219,7 @@ class Detector:
                 logits[:, untrained],
                 boxes,
                 lambda rows: self.words.classify_vectors(embed_crops(rows))[:, columns],
-                count,
+                math.ceil(count * _VERIFIED_SHARE),
             )
             logits = logits.index_copy(1, torch.tensor(untrained), verified)
         table, share = logits[:, motifs], namer.naming.crop_share

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from heritage_motif.dense.projection import Projection
 
 # The budget of motifs that are cropped to be named, for each tile that SigLIP sees.
-_CROPS_PER_TILE = 2
+_CROPS_PER_TILE = 4 / 3
 _WIDEST_PIECE = 1.6
 
 
@@ -128,7 +128,7 @@ class DenseMotifs:
     @property
     def crop_count(self) -> int:
         """The most regions of one view that are cropped for a closer look."""
-        return _CROPS_PER_TILE * self.features.tiles
+        return round(_CROPS_PER_TILE * self.features.tiles)
 
     @cached_property
     def fingerprint(self) -> str:
