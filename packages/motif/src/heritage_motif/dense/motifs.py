@@ -21,7 +21,7 @@ from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.layout import LEAST_LOGIT
 from heritage_motif.dense.refinement import OTHER_LABELS_PENALTY, joined_rows, voted_boxes
 from heritage_motif.dense.starter_files import PROPOSALS, read_starter
-from heritage_motif.dense.zooming import Examined, examine_with_tiles
+from heritage_motif.dense.zooming import TILE_RESOLUTION, Examined, examine_with_tiles
 from heritage_motif.region_features import RegionFeatures
 from heritage_motif.settings import DEFAULT, MotifSettings
 from heritage_motif.vocabulary import TAXONOMIES
@@ -214,8 +214,8 @@ class DenseMotifs:
         refines = bool(detector.weights and detector.weights.refines and settings.locate)
         decode = partial(untaught.decode, settings=settings, model="")
 
-        def examine_view(view: Photo, proposed: Sequence[Region]) -> Examined:
-            located, describe = self.describer_for(view, proposed, detector.name)
+        def examine_view(model: Self, view: Photo, proposed: Sequence[Region]) -> Examined:
+            located, describe = model.describer_for(view, proposed, detector.name)
             regions = list(proposed)
             if (settings.whole_frame or not regions) and all(r.box != view.frame for r in regions):
                 regions.append(Region(view.frame))
@@ -239,9 +239,11 @@ class DenseMotifs:
             return regions + added, RegionFeatures.concatenate([features, described])
 
         def examine_tile(tile: Photo) -> Examined:
-            return examine_view(tile, [*map(Region.of, proposer.propose(tile) if proposer else ())])
+            proposed = [*map(Region.of, proposer.propose(tile) if proposer else ())]
+            coarser = self.features.scaled(TILE_RESOLUTION)
+            return examine_view(replace(self, features=coarser), tile, proposed)
 
-        whole = examine_view(photo, proposals)
+        whole = examine_view(self, photo, proposals)
         return examine_with_tiles(photo, whole, examine_tile, decode) if refines else whole
 
     def to_record(self) -> Record:

@@ -10,8 +10,10 @@ from heritage_core import Box, Finding, Photo, Region, box_containment
 from heritage_motif.decoding import logit
 from heritage_motif.region_features import RegionFeatures
 
-MAX_TILES = 5
+MAX_TILES = 4
 """The most tiles of one photo, so that its time does not grow with its pixels."""
+TILE_RESOLUTION = 2 / 3
+"""A tile gets this share of the patches and crops that a whole photo gets."""
 
 # A smaller view holds no detail that the encoders have not seen.
 _LEAST_PIXELS = 2_500_000
