@@ -1,6 +1,6 @@
 """The two dense passes over a photo, from which every region's vector is pooled."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -85,10 +85,6 @@ class FeatureExtractor:
     def fingerprint(self) -> str:
         """A text that changes with the networks and with their resolution."""
         return f"{self.encoder.fingerprint}:{self.patches}:{self.tiles}"
-
-    def scaled(self, share: float) -> Self:
-        """Return a copy that sees this `share` of the patches and of the tiles."""
-        return replace(self, patches=round(share * self.patches), tiles=round(share * self.tiles))
 
     def extract(self, photo: Photo) -> FeatureMaps:
         """Run both networks over the photo, or read their output from the cache."""

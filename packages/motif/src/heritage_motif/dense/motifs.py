@@ -21,7 +21,7 @@ from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.layout import LEAST_LOGIT
 from heritage_motif.dense.refinement import OTHER_LABELS_PENALTY, joined_rows, voted_boxes
 from heritage_motif.dense.starter_files import PROPOSALS, read_starter
-from heritage_motif.dense.zooming import TILE_RESOLUTION, Examined, examine_with_tiles
+from heritage_motif.dense.zooming import SIGLIP_TILES, Examined, examine_with_tiles
 from heritage_motif.region_features import RegionFeatures
 from heritage_motif.settings import DEFAULT, MotifSettings
 from heritage_motif.vocabulary import TAXONOMIES
@@ -240,7 +240,7 @@ class DenseMotifs:
 
         def examine_tile(tile: Photo) -> Examined:
             proposed = [*map(Region.of, proposer.propose(tile) if proposer else ())]
-            coarser = self.features.scaled(TILE_RESOLUTION)
+            coarser = replace(self.features, tiles=min(self.features.tiles, SIGLIP_TILES))
             return examine_view(replace(self, features=coarser), tile, proposed)
 
         whole = examine_view(self, photo, proposals)

@@ -12,8 +12,8 @@ from heritage_motif.region_features import RegionFeatures
 
 MAX_TILES = 4
 """The most tiles of one photo, so that its time does not grow with its pixels."""
-TILE_RESOLUTION = 2 / 3
-"""A tile gets this share of the patches and crops that a whole photo gets."""
+SIGLIP_TILES = 2
+"""SigLIP cuts a tile only this finely, and names fewer crops in it. DINOv2 sees it in full."""
 
 # A smaller view holds no detail that the encoders have not seen.
 _LEAST_PIXELS = 2_500_000
