@@ -136,7 +136,8 @@ def _overlap(first: Boxes, second: Boxes) -> tuple[Any, ...]:
 
 def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
     """Divide `part` by `whole`, giving 0 where both are 0."""
-    return part / whole.clip(min=1e-30)
+    ratio: NDArray[np.float64] = part / whole.clip(min=1e-30)
+    return ratio
 
 
 def _tile_starts(length: float, side: int) -> list[int]:

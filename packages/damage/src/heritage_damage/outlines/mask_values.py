@@ -195,7 +195,7 @@ def _palettes_agree(files: Collection[Path]) -> bool:
     for file in files:
         with _opened(file) as picture:
             palette = bytes(picture.getpalette() or ()) if picture.mode == "P" else b""
-            for index in np.flatnonzero(picture.histogram()) if palette else ():
+            for index in np.flatnonzero(picture.histogram()).tolist() if palette else ():
                 colours[index].add(palette[3 * index : 3 * index + 3])
     blacks = [index for index, found in colours.items() if bytes(3) in found]
     return all(len(found) == 1 for found in colours.values()) and min(blacks, default=0) == 0

@@ -107,7 +107,7 @@ def read_masks(root: Path, pairs: Mapping[str, tuple[Path, Path | None]]) -> Dat
         found = {}
         for label in (*values.classes, IGNORED, SOUND):
             is_label = np.isin(pixels, [x for x in values.meaning if values.meaning[x] == label])
-            areas[label] += np.count_nonzero(is_label)
+            areas[label] += int(np.count_nonzero(is_label))
             if label != SOUND and is_label.any():
                 mask = Mask.from_array(is_label)
                 found[label] = Annotation(label, mask.box, mask=mask)

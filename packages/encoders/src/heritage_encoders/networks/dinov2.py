@@ -57,7 +57,7 @@ class Dinov2Encoder(VitEncoder):
         chosen = (states[math.ceil(depth * (len(states) - 1))] for depth in depths)
         tokens: Tensor = torch.cat([network.layernorm(state.float()) for state in chosen], 2)
         first = 1 + getattr(network.config, "num_register_tokens", 0)
-        return tokens[:, first:].unflatten(1, (rows, columns))
+        return torch.unflatten(tokens[:, first:], 1, (rows, columns))
 
     def features(self, network: Any, batch: "Tensor") -> "Tensor":
         """Run `network` on a normalised `batch`, B × 3 × size × size, for B × dimensions."""

@@ -140,7 +140,7 @@ def _sample_points(edges: Tensor, count: int) -> Tensor:
     """Return N × count × count × 2 points, evenly spread over N windows, for `grid_sample`."""
     steps = (torch.arange(count) + 0.5) / count
     lattice = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2)
-    start, stop = (2 * edges[:, None, None] - 1).split(2, 3)
+    start, stop = torch.split(2 * edges[:, None, None] - 1, 2, 3)
     return start + (stop - start) * lattice
 
 
@@ -148,4 +148,4 @@ def _sample(image: Tensor, points: Tensor, padding: str = "zeros") -> Tensor:
     """Sample one `image`, channels × height × width, for N × channels × count × count values."""
     stacked = points.flatten(0, 1)[None]
     values = nn.functional.grid_sample(image[None], stacked, "bilinear", padding, False)
-    return values[0].unflatten(1, (-1, points.shape[1])).transpose(0, 1)
+    return torch.unflatten(values[0], 1, (-1, points.shape[1])).transpose(0, 1)

@@ -150,7 +150,8 @@ class DenseMotifs:
         """Find the boxes that one of its detectors adds in a photo with these feature `maps`."""
         from heritage_motif.dense.candidates import Candidates
 
-        return Candidates.find(maps, detector.weights and detector.weights.locator, self.network)
+        locator = detector.weights.locator if detector.weights else None
+        return Candidates.find(maps, locator, self.network)
 
     def describer_for(
         self, photo: Photo, proposals: Sequence[Region], taxonomy: str | None = None
