@@ -23,9 +23,10 @@ nav:
   - index.md
   - Getting started: [install.md, tutorial.md, tutorial-register.md, tutorial-pipeline.md, tutorial-paper.md, glossary.md]
   - Surveys: [survey.md, review.md, condition.md, adviser.md, exports.md, scale.md]
-  - Tasks: [proposals.md, motifs.md, training.md, damage.md, style.md, deployment.md]
+  - Tasks: [motifs.md, training.md, proposals.md, damage.md, style.md, deployment.md]
   - Building blocks: [composing.md, core.md, datasets.md, encoders.md, evaluation.md]
-  - Reference: [running.md, statuses.md, architecture.md, formats.md, papers.md, benchmarks.md, development.md, pictures/README.md]
+  - Methods: [method-models.md, papers.md]
+  - Reference: [running.md, statuses.md, architecture.md, formats.md, benchmarks.md, development.md, pictures/README.md]
   - API:
       - api/core.md
       - api/encoders.md

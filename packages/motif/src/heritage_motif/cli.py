@@ -1,7 +1,7 @@
 """Label architectural components and decorative motifs.
 
 For example:
-    heritage-motif recognize photos/ --regions regions.json -o findings.json
+    heritage-motif recognize photos/ -o findings.json
 """
 
 from collections import defaultdict
@@ -143,15 +143,16 @@ def recognize(
     pictures: Path | None = None,
     options: _AdvisedOptions = _AdvisedOptions(),
 ) -> list[PhotoError]:
-    """Label regions, and write COCO.
+    """Find components and motifs in whole photos, and write COCO.
 
     For example:
-        heritage-motif recognize photos/ --regions regions.json -o findings.json
+        heritage-motif recognize photos/ -o findings.json
 
     Args:
         photos: A folder of photos, or one photo.
         output: The JSON file to write.
-        regions: A COCO file of regions from any proposer.
+        regions: A COCO file of more regions to label. The starters need none. Give it for \
+--preset paper, a classifier of crops, a taxonomy with no starter, or a model trained with it.
         without: Switch a stage off. It can be repeated.
         min_score: The least score that is kept. By default the model's own, or 0.4.
         keep_rejected: Write rejected findings too.
@@ -271,7 +272,8 @@ def train(
 
     Args:
         data: The dataset: a folder or a label file.
-        regions: A COCO file of proposals for some of the photos with boxes. It can be repeated.
+        regions: A COCO file of proposals for some of the photos with boxes. Findings in whole \
+photos can then be accepted, and the model needs proposals afterwards. It can be repeated.
         preset: The settings to start from.
         method: What to train, in place of the preset's choice.
         encoder: A name such as swin-tiny or dinov2-small@112, or a Hub repository.
@@ -349,7 +351,7 @@ def evaluate(
     Args:
         model: A folder from 'heritage-motif train'.
         data: The dataset: a folder or a label file.
-        regions: A COCO file of proposals, for photos with boxes.
+        regions: A COCO file of proposals, for a model that needs them in photos with boxes.
     """
     score = partial(evaluate_motifs, regions=regions)
     return options.run(score, MotifRecognizer.load, model, options.dataset.load(data), data)

@@ -28,12 +28,12 @@ class _PipelineOptions(ZeroShotOptions):
 
     Attributes:
         lang: The report's language: en, zh, or any in which the taxonomy has names.
-        preset: The settings to start from.
+        preset: quick uses a small encoder and finds less. paper is the published method, with SAM.
         motif_model: A folder from 'heritage-motif train'.
         damage_model: A folder from 'heritage-damage train', or 'cracks' for the crack starter.
         style_model: A folder from 'heritage-style train'.
-        tile: SAM also searches tiles of this many pixels a side, such as 2048.
-        sam_weights: A local checkpoint to use instead of downloading SAM.
+        tile: Also run SAM, on the photo and on tiles of this many pixels a side, such as 2048.
+        sam_weights: A local SAM checkpoint, for outlines and for the models that need SAM.
         overwrite: Replace findings that were made with other settings or photos.
     """
 
@@ -98,7 +98,7 @@ def run(
         levels: Names for the folder levels, such as city/county/dwelling.
         building_level: Which level is a building. By default the one called building, dwelling, \
 house or site; or the one above component; or the deepest.
-        regions: A COCO file of proposals to use instead of SAM's.
+        regions: A COCO file of more regions to label. SAM then proposes none.
         ray: Spread the photos over Ray workers: on this machine, or in the cluster at ADDRESS.
         forget_missing: Drop the records of photos that have gone.
         forget_options: Use only the options given now. By default those of the last run go on.
