@@ -25,7 +25,7 @@ nav:
   - Surveys: [survey.md, review.md, condition.md, adviser.md, exports.md, scale.md]
   - Tasks: [motifs.md, training.md, proposals.md, damage.md, style.md, deployment.md]
   - Building blocks: [composing.md, core.md, datasets.md, encoders.md, evaluation.md]
-  - Methods: [method-models.md, papers.md]
+  - Methods: [method-survey.md, method-models.md, method-evaluation.md, papers.md]
   - Reference: [running.md, statuses.md, architecture.md, formats.md, benchmarks.md, development.md, pictures/README.md]
   - API:
       - api/core.md
