@@ -142,6 +142,43 @@ def test_a_long_register_comes_in_parts(export, monkeypatch, tmp_path):
         assert [page.read_text(encoding="utf-8").count("<figure") for page in pages] == parts
 
 
+def test_a_shorter_pdf_removes_the_spare_parts(export, monkeypatch, tmp_path, caplog):
+    module, printed = "heritage_survey.exports.register", b"%PDF-1.4\nstartxref\n9\n%%EOF"
+    monkeypatch.setattr(f"{module}.find_browser", lambda: "browser")
+    monkeypatch.setattr(f"{module}.print_to_pdf", lambda _, page, pdf: pdf.write_bytes(printed))
+    monkeypatch.setattr(f"{module}.PICTURES_A_PART", 2)
+    export("register", "r.pdf")
+    assert "the register is in 4 parts" in caplog.text
+    signed = tmp_path / "r-3.pdf"
+    assert signed.read_bytes().endswith(b"\nstartxref\n9\n%%EOF")
+    signed.write_bytes(signed.read_bytes() + b"signed")
+    monkeypatch.setattr(f"{module}.PICTURES_A_PART", 8)
+    export("register", "r.pdf")
+    assert {path.name for path in tmp_path.glob("r*.pdf")} == {"r.pdf", "r-3.pdf"}
+    assert "r-3.pdf is left from an earlier register" in caplog.text
+
+
+def test_an_export_that_is_named_like_a_part_is_kept(export, monkeypatch):
+    other = export("register", "r-2.html", place="east")
+    before = other.read_bytes()
+    export("register", "r.html")
+    monkeypatch.setattr("heritage_survey.exports.register.PICTURES_A_PART", 7)
+    with pytest.raises(OutputError, match="which is another export"):
+        export("register", "r.html")
+    assert other.read_bytes() == before
+
+
+def test_an_overview_that_is_not_there_is_reported(export, tmp_path, caplog):
+    (tmp_path / "b.csv").write_text("building,photo\neast/house 1,c.png", encoding="utf-8")
+    export("register", "r.html", buildings=tmp_path / "b.csv")
+    assert "east/house 1 has no photo 'c.png'" in caplog.text
+
+
+def test_a_missing_workbook_is_not_called_unreadable(export, tmp_path):
+    with pytest.raises(DatasetError, match=r"b\.xlsx: cannot be opened"):
+        export("register", "r.html", buildings=tmp_path / "b.xlsx")
+
+
 def test_a_pdf_is_a_pdf(export, browser, tmp_path):
     assert export("register", "r.PDF").read_bytes().startswith(b"%PDF")
     assert not list(tmp_path.glob(".draft*"))

@@ -183,6 +183,8 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, _Lines]]:
                 book = openpyxl.load_workbook(path, data_only=True)
             except (TypeError, ValueError):
                 book = openpyxl.load_workbook(_unstyled(path), data_only=True)
+    except (FileNotFoundError, PermissionError) as error:
+        raise DatasetError(f"{path}: cannot be opened ({error.strerror})") from error
     except Exception as error:  # It raises zip, XML, key and OS errors.
         raise DatasetError(f"{path}: not a readable Excel workbook ({error})") from error
     sheets = [s for s in book.worksheets if wanted is None or fold(s.title) == fold(wanted)]

@@ -1,5 +1,6 @@
 """What the register says of each building, and of each object in it."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,8 @@ from heritage_survey.inventory.census import UNCHECKED_HOST, host_of
 from heritage_survey.inventory.entries import Entry
 from heritage_survey.inventory.reader import SurveyPhoto
 from heritage_survey.store.events import Verdict
+
+logger = logging.getLogger(__name__)
 
 _INSCRIPTION = re.compile(r"(?:inscription|题刻|题字|铭文)\s*[:：]\s*(.+)", re.I | re.S)
 _OVERVIEW_HEADERS = ("photo", "overview", "overview_photo", "照片", "全景", "全景照片")
@@ -150,6 +153,10 @@ def _chosen_overview(photos: Sequence[SurveyPhoto], fields: dict[str, str]) -> S
         if photo := next((x for x in photos if f"/{fold(x.name)}".endswith(ending)), None):
             del fields[heading]
             return photo
+        logger.warning(
+            "note: %s has no photo '%s', so another is its overview",
+            *(photos[0].building, fields[heading]),
+        )
     return None
 
 

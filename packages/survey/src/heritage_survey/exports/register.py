@@ -3,8 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 
 from heritage_core import OutputError
@@ -23,7 +22,8 @@ logger = logging.getLogger(__name__)
 PICTURES_A_PART = 2_000
 """How many objects and buildings one file holds. A browser is slow to print many more."""
 
-_CONTINUED = b"<!-- a later part -->"
+_LATER_PART = b"<!-- a later part -->"
+"""Marks NAME-2 and so on: a comment at the start of an HTML file, or at the end of a PDF."""
 
 
 def export_register(selection: Selection, path: Path) -> int:
@@ -61,10 +61,14 @@ def export_register(selection: Selection, path: Path) -> int:
             part=part if part > 1 or ahead else None,
             following=_part_path(path, part + 1).name if ahead else None,
         )
-        _write(pieces, _part_path(path, part), browser)
+        _write(pieces, _part_path(path, part), browser, is_later_part=part > 1)
         if not ahead:
             break
     _remove_later_parts(path, part)
+    if part > 1:
+        logger.warning(
+            "note: the register is in %d parts, %s to %s", part, path, _part_path(path, part)
+        )
     if not objects:
         logger.warning(
             "note: the register lists no object; check some with 'heritage-survey review', "
@@ -82,26 +86,40 @@ def _contents(
             yield building, card
 
 
-def _write(pieces: Iterable[str], path: Path, browser: str | None) -> None:
+def _write(pieces: Iterable[str], path: Path, browser: str | None, is_later_part: bool) -> None:
     """Write the `pieces` of a page to `path`, or have a `browser` print them there."""
     check_output_file(path)
+    if is_later_part and path.exists() and not _is_later_part(path):
+        raise OutputError(
+            f"the register goes on in {path}, which is another export; choose a new name"
+        )
     with atomic_path(path) as draft:
         page = draft.with_name("page.html") if browser else draft
         with page.open("w", encoding="utf-8") as file:
             file.writelines(pieces)
         if browser:
             print_to_pdf(browser, page, draft)
+            if is_later_part:
+                # Nothing refers to a position after the trailer, so a comment can be put there.
+                body, keyword, end = draft.read_bytes().rpartition(b"startxref")
+                draft.write_bytes(body + b"%" + _LATER_PART + b"\n" + keyword + end)
 
 
 def _part_path(path: Path, part: int) -> Path:
     return path.with_stem(f"{path.stem}-{part}") if part > 1 else path
 
 
+def _is_later_part(path: Path) -> bool:
+    """Whether `path` is a part of a register other than its first."""
+    content = path.read_bytes() if path.is_file() else b""
+    return _LATER_PART in content[:200] + content[-200:]
+
+
 def _remove_later_parts(path: Path, last: int) -> None:
-    """Delete the HTML parts of an earlier, longer register, which would seem to follow `last`."""
-    with suppress(OutputError):  # A file that we did not write stays, and so do those after it.
-        for later in (_part_path(path, part) for part in count(last + 1)):
-            if not (later.is_file() and _CONTINUED in later.read_bytes()[:200]):
-                break
+    """Delete the parts of an earlier, longer register, which would seem to follow `last`."""
+    for later in takewhile(_is_later_part, (_part_path(path, x) for x in count(last + 1))):
+        try:
             check_output_file(later)
             later.unlink()
+        except (OutputError, OSError):  # It was edited or signed since, or a viewer has it open.
+            logger.warning("note: %s is left from an earlier register; do not file it", later)
