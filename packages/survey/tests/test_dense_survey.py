@@ -1,10 +1,12 @@
 """A survey with the shipped starters, on small networks with random weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from heritage_core import FunctionProposer, Label
+from heritage_core import FunctionProposer, Label, box_iou
 from heritage_encoders import EncoderLoader
 from heritage_motif import Adviser, DenseMotifs, FeatureExtractor, MotifRecognizer
 from heritage_motif.adviser import JoinSettings
@@ -77,9 +79,13 @@ def test_a_run_leaves_a_verdict_on_a_corbel_as_it_is(photos, surveyed, pipeline)
         assert [verdict.label for verdict in list(inventory.verdicts())] == ["corbel"]
 
 
+@pytest.mark.parametrize("has_network", [False, True])
 def test_an_advisers_own_boxes_teach_a_model(
-    walls, pipeline, tiny_weights, tmp_path, chat_mock, monkeypatch
+    walls, pipeline, tiny_weights, tmp_path, chat_mock, monkeypatch, has_network
 ):
+    if not has_network:
+        dense = replace(pipeline.recognizer.dense, network=None)
+        pipeline = Pipeline(pipeline.proposer, MotifRecognizer(dense))
     monkeypatch.setattr(MotifRecognizer, "choose_taxonomy", lambda *_, **__: "chinese")
     survey = run_survey(walls, tmp_path / "survey", pipeline).report.parent
     # The red cell is on the left and on the right in turn. The last two photos are refused.
@@ -91,4 +97,8 @@ def test_an_advisers_own_boxes_teach_a_model(
     assert pipeline.recognizer.labels[0].descriptions[0] in str(chat_mock.requests)
     model = MotifRecognizer.load(teach_survey(survey, weights=tiny_weights).models["motif"])
     found = model.recognize(walls / "house 1/9.png", CELLS, taxonomy="chinese").suggested()
-    assert {finding.box.x1 >= 50 for finding in found if finding.label == "qilin"} == {True}
+    [box] = [finding.box for finding in found if finding.label == "qilin"]
+    # On random features the proposal network's boxes are loose, but it must still be the red one.
+    with_blue, with_red = box_iou([box], CELLS)[0]
+    assert with_blue < 0.5 < with_red
+    assert has_network or box.x1 >= 50

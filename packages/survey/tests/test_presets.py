@@ -7,7 +7,10 @@ from heritage_survey import Pipeline
 
 
 @pytest.fixture
-def from_preset(tiny_weights):
+def from_preset(tiny_weights, monkeypatch):
+    # The real one would download its weights.
+    monkeypatch.setattr(SamProposer, "__init__", lambda *_, **__: None)
+
     def make(*preset, **options):
         options |= {"taxonomies": ["chinese"], "traditions": False}
         return Pipeline.from_preset(*preset, encoder_weights=tiny_weights, **options)
