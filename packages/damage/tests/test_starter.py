@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from heritage_damage import DamageModel
+from heritage_damage.maps.damage_map import _percentage
 from heritage_damage.outlines.pixel_scores import score_masks
 from heritage_damage.starters.network import clean
 
@@ -36,6 +37,17 @@ def photographed(picture):
     pixels = ndimage.gaussian_filter(np.asarray(picture, float), (0.6, 0.6, 0))
     grain = np.random.default_rng(0).normal(0, 5, (SIDE, SIDE, 1))
     return (pixels + grain).clip(0, 255).astype(np.uint8)
+
+
+def test_a_photo_with_no_crack_is_drawn_untinted(starter):
+    pixels = photographed(bricks((190, 185, 175)))
+    drawn = np.asarray(starter.map(pixels).draw(pixels))
+    assert np.array_equal(drawn[:SIDE, :SIDE], pixels)
+
+
+def test_a_legend_rounds_no_share_to_nothing_or_to_all():
+    shown = [_percentage(share, 1) for share in (0.0002, 0.0047, 0.9998, 1)]
+    assert shown == ["<0.1%", "0.5%", ">99.9%", "100.0%"]
 
 
 @pytest.mark.parametrize("width", [2, 5, 12])

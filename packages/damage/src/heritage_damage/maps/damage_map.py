@@ -153,7 +153,7 @@ class DamageMap:
     def draw(self, photo: PhotoSource, language: str = "en") -> Image.Image:
         """Draw the map over its `photo`, at up to 1,600 px, with a legend in "en" or "zh".
 
-        What was not assessed is hatched. The picture holds no metadata.
+        Only damage is tinted, and what was not assessed is hatched. The picture holds no metadata.
         """
         photo, width, height = load_photo(photo), self.frame.width, self.frame.height
         # A smaller copy will do, and its sides are rounded.
@@ -163,16 +163,16 @@ class DamageMap:
                 f"{photo.width} × {photo.height}; give the photo that was mapped"
             )
         # A thin outline has to stand out from the wall around it, and has a small share.
-        sound_opacity, digits = (0.12, 1) if self.is_outlined else (0.45, 0)
+        digits = 1 if self.is_outlined else 0
         palette, shares, intervals = cycle(DAMAGE_COLOURS), self.shares, self.intervals
         colours, opacities, entries = [], [], []
         for label in self.labels:
             is_sound = label.id in self.undamaged
             colours.append(UNDAMAGED_COLOUR if is_sound else next(palette))
             is_thin = self.is_outlined and shares.get(label.id, 0) < 0.1
-            opacities.append(sound_opacity if is_sound else 0.85 if is_thin else 0.45)
+            opacities.append(0 if is_sound else 0.85 if is_thin else 0.45)
             if share := shares.get(label.id):
-                text = f"{label.name(language)}: {share:.{digits}%}"
+                text = f"{label.name(language)}: {_percentage(share, digits)}"
                 if bounds := intervals.get(label.id):
                     text += f" ({bounds[0] * 100:.{digits}f}–{bounds[1]:.{digits}%})"
                 entries.append((colours[-1], text))
@@ -234,6 +234,14 @@ class DamageMap:
         )
         png = base64.b64encode(file.getvalue()).decode()
         return f'<img src="data:image/png;base64,{png}" alt="A damage map">{table}'
+
+
+def _percentage(share: float, digits: int) -> str:
+    """Write a `share` with so many decimal `digits`, never rounding it to nothing or to all."""
+    step = 0.01 / 10**digits
+    if share < step:
+        return f"<{step:.{digits}%}"
+    return f">{1 - step:.{digits}%}" if 1 - step < share < 1 else f"{share:.{digits}%}"
 
 
 def _packed(array: NDArray[Any]) -> str:

@@ -11,7 +11,8 @@ from PIL import Image, ImageColor
 from heritage_core import Photo
 from heritage_damage.maps.cells import NOT_ASSESSED, resize_cells
 
-UNDAMAGED_COLOUR = "#009e73"
+UNDAMAGED_COLOUR = "#ffffff"
+"""Only the legend shows it. On the photo, a tint would pass for a finding that all is sound."""
 # Okabe and Ito's colours, which people with colour blindness can tell apart, and then others.
 DAMAGE_COLOURS = (
     *("#f0e442", "#d55e00", "#e69f00", "#56b4e9", "#cc79a7", "#0072b2"),
@@ -57,7 +58,10 @@ def with_legend(
     from matplotlib.patches import Patch
 
     # The leading space keeps matplotlib from hiding a class whose name starts with "_".
-    patches = [Patch(facecolor=colour, label=f" {text}") for colour, text in entries]
+    patches = [
+        Patch(facecolor=colour, edgecolor=_HATCH_COLOUR, label=f" {text}")
+        for colour, text in entries
+    ]
     patches.append(
         Patch(facecolor="#c8c8c8", edgecolor=_HATCH_COLOUR, hatch="///", label=f" {hatched}")
     )
