@@ -191,6 +191,11 @@ def test_one_glimpse_among_many_photos_gives_no_rank(walls, tmp_path):
     assert (b.rank, a.rank, a.damaged, a.assessed) == (1, None, None, pytest.approx(0.028))
 
 
+def test_a_workbook_of_damage_alone_opens_on_its_condition(walls, tmp_path):
+    export_survey(walls(a={"crack": (0, 20), "sound": (20, 100)}), tmp_path / "a.xlsx", "xlsx")
+    assert load_workbook(tmp_path / "a.xlsx").active.title == "Condition"
+
+
 def test_a_building_whose_only_photo_is_unreadable_has_a_row_and_a_grade(walls, tmp_path, page):
     (tmp_path / "walls/c/1.png").write_bytes(b"no picture")
     with Inventory(survey := walls(a={"sound": (0, 100)}), checker="Li") as inventory:

@@ -201,6 +201,8 @@ def _print_summary(result: SurveyRun) -> list[str]:
     )
     if not result.assesses_damage:
         print("Damage was not assessed. Add --damage-model cracks, or paint some in 'review'.")
+    else:
+        print("Damage is in the report's Condition tab, and in 'export --format xlsx'.")
     for notice in result.notices:
         print("note:", notice, file=sys.stderr)
     print("Open", result.report)

@@ -54,7 +54,11 @@ def _fill(book: Any, selection: Selection) -> int:
     date = f"{say['date']}: {selection.date}"
     for text in (date, *selection.notices, scope, words["counting"]["about"], *notes):
         append_row(about, [text], "prose")
-    book.active = book.index(about) if selection.notices else 0
+    has_objects = any(counts.objects for counts in selection.census.buildings.values())
+    if selection.notices:
+        book.active = book.index(about)
+    elif notes and not has_objects:  # In a survey of damage alone, the first sheets are empty.
+        book.active = book.sheetnames.index(words["condition"])
     return count
 
 
