@@ -31,14 +31,15 @@ def test_the_example_in_the_help_parses(package, command, capsys, monkeypatch):
     main, parse = import_module(f"heritage_{package}.cli").main, App.parse_args
     assert main([*command.split(), "--help"]) == 0
     text = capsys.readouterr().out
-    example = re.search(rf"For example:\n +heritage-{package} ({command}.*)\n\n", text)
+    examples = re.search(rf"For example:\n((?: +heritage-{package} {command}.*\n)+)\n", text)
 
     def stop(*arguments):
         raise ParsedError(parse(*arguments))
 
     monkeypatch.setattr(App, "parse_args", stop)
-    with pytest.raises(ParsedError):
-        main(shlex.split(example[1]))
+    for example in examples[1].splitlines():
+        with pytest.raises(ParsedError):
+            main(shlex.split(example)[1:])
 
 
 def test_help_is_plain_ascii_on_a_console_without_unicode_and_loads_no_framework():
