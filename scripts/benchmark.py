@@ -16,6 +16,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from PIL import Image, ImageOps
+
 from heritage_core import find_photos
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +28,7 @@ class Job:
     """A `command` on so many pictures of `data`, and a Python expression for its `call`.
 
     A job without a call is not run on one picture. One with `after` reads that job's output.
+    With `megapixels`, the pictures are enlarged to that size.
     """
 
     command: str
@@ -33,6 +36,7 @@ class Job:
     count: int = 0
     call: str | None = None
     after: str | None = None
+    megapixels: float = 0
 
 
 PHOTOS, PATCHES, ELEMENTS = "ornament/test", "damage/test", "elements/train"
@@ -40,6 +44,13 @@ RUN, PROPOSE = "survey run {data} -o {out}", "candidates propose {data} -o {out}
 JOBS = {
     "survey": Job(RUN, PHOTOS, 7, "Pipeline.from_preset(**on).find"),
     "quick": Job(f"{RUN} --preset quick", PHOTOS, 7, "Pipeline.from_preset('quick', **on).find"),
+    "large": Job(RUN, PHOTOS, 3, "Pipeline.from_preset(**on).find", megapixels=12),
+    "cracks": Job(
+        f"{RUN} --damage-model cracks",
+        PHOTOS,
+        7,
+        "Pipeline.from_preset(damage_model='cracks', **on).find",
+    ),
     "export": Job(
         "survey export {before} --format coco --include suggested -o {out}.json", after="quick"
     ),
@@ -74,6 +85,7 @@ JOBS = {
         "DamageModel.load(before, **on).map",
         "damage train",
     ),
+    "crack map": Job("damage map {data} -o {out}", "stone", 9, "DamageModel(**on).map"),
     "style classify": Job(
         "style classify {data} -o {out}.csv",
         PHOTOS,
@@ -155,6 +167,10 @@ class Bench:
             path = paths[number * len(paths) // count]
             (copy := folder / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
+            if job.megapixels:
+                picture = Image.open(path)
+                factor = (job.megapixels * 1e6 / picture.width / picture.height) ** 0.5
+                ImageOps.scale(picture, factor).save(copy)
         return folder
 
     def python(self, code: str, *arguments: object) -> str:
