@@ -30,6 +30,8 @@ from heritage_damage.maps.cells import NOT_ASSESSED, Cells, share_intervals
 # Distances are relative to their out-of-distribution (OOD) threshold, which is 1.
 _SUSPECT_DISTANCE, _MATERIAL_DISTANCE, _FOREIGN_DISTANCE = 0.8, 0.92, 1.2
 _PROBES, _CLOSE_UP_WINDOWS, _MAX_SKY_SHARE = 5, 6, 0.1
+# A window at this many times the usual distance of a photo's windows shows a second material.
+_SECOND_MATERIAL = 2
 
 
 @dataclass(frozen=True)
@@ -128,38 +130,54 @@ class DenseMapper:
         If the photo as a whole is of another material, all its tokens are flagged.
         """
         n, windows = self.reader.per_window, cut(pixels, self.reader.side)
+        measured = np.full(len(windows), np.nan)
         # One quarter is too often wrong about its window, so an outliner's tokens must agree.
         is_doubted = not self.settings.outlines or np.median(distances) > _SUSPECT_DISTANCE
-        if is_doubted and not is_sky.all() and self._is_other_material(pixels, is_sky):
-            return np.ones_like(is_sky)
+        if is_doubted and not is_sky.all():
+            probes, probed = self._probe(windows, is_sky)
+            if self._is_other_material(pixels, probed, is_sky):
+                return np.ones_like(is_sky)
+            measured[probes] = probed
         if self.settings.outlines:
             return distances > 1
         medians = np.median(cut(distances, n), (1, 2))
-        is_suspect = (medians >= _SUSPECT_DISTANCE) & (len(windows) > 1)
+        is_suspect = (medians >= _SUSPECT_DISTANCE) & np.isnan(measured)
         is_suspect &= cut((distances <= 1) & ~is_sky, n).any((1, 2))
-        is_suspect &= cut(is_sky, n).mean((1, 2)) < _MAX_SKY_SHARE
-        is_foreign = np.zeros(len(windows), bool)
-        if is_suspect.any():
-            measured = self.classifier.relative_distances(list(windows[is_suspect]))
-            is_foreign[is_suspect] = measured > _FOREIGN_DISTANCE
-        grid = is_foreign.reshape(len(distances) // n, -1)
+        has_little_sky = cut(is_sky, n).mean((1, 2)) < _MAX_SKY_SHARE
+        if (is_suspect := is_suspect & has_little_sky).any():
+            measured[is_suspect] = self.classifier.relative_distances(list(windows[is_suspect]))
+        grid = ((measured > _FOREIGN_DISTANCE) & has_little_sky).reshape(len(distances) // n, -1)
         return np.asarray(grid.repeat(n, 0).repeat(n, 1) | (distances > 1))
 
-    def _is_other_material(self, pixels: Pixels, is_sky: NDArray[np.bool_]) -> bool:
-        """Whether the classifier finds most of a few windows unlike its training pictures.
-
-        A photo of few windows is also judged as one close-up, which shows more of its material.
-        """
-        windows, outlines = cut(pixels, self.reader.side), self.settings.outlines
+    def _fullest_windows(self, is_sky: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Return the indices of the windows that show the most wall."""
         wall_shares = cut(~is_sky, self.reader.per_window).mean((1, 2))
-        full = np.flatnonzero(wall_shares >= 0.8 * wall_shares.max())
+        return np.flatnonzero(wall_shares >= 0.8 * wall_shares.max())
+
+    def _probe(
+        self, windows: Pixels, is_sky: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.intp], NDArray[np.floating]]:
+        """Return the indices of a few evenly spread `windows`, and their classifier distances."""
+        full = self._fullest_windows(is_sky)
         probes = full[np.linspace(0, len(full) - 1, min(_PROBES, len(full))).astype(int)]
-        measure, half = self.classifier.relative_distances, self.reader.side // 2
-        if outlines:  # Its classifier was trained on quarters of windows.
-            return bool(np.median(measure(list(windows[probes, :half, :half]))) > 1)
-        distance = np.quantile(measure(list(windows[probes])), 0.4)
-        if 1 < len(full) == len(windows) <= _CLOSE_UP_WINDOWS:
-            distance = max(distance, measure([pixels])[0])
+        # An outliner's classifier was trained on quarters of windows.
+        side = self.reader.side // (2 if self.settings.outlines else 1)
+        return probes, self.classifier.relative_distances(list(windows[probes, :side, :side]))
+
+    def _is_other_material(
+        self, pixels: Pixels, probed: NDArray[np.floating], is_sky: NDArray[np.bool_]
+    ) -> bool:
+        """Whether most of the `probed` distances say that a photo is unlike the training pictures.
+
+        A photo of few windows is also judged as one close-up, which shows more of its material,
+        unless it is of two materials.
+        """
+        if self.settings.outlines:
+            return bool(np.median(probed) > 1)
+        distance, count = np.quantile(probed, 0.4), is_sky.size // self.reader.per_window**2
+        is_mixed = probed.max() > max(_FOREIGN_DISTANCE, _SECOND_MATERIAL * distance)
+        if not is_mixed and 1 < len(self._fullest_windows(is_sky)) == count <= _CLOSE_UP_WINDOWS:
+            distance = max(distance, self.classifier.relative_distances([pixels])[0])
         return bool(distance > _MATERIAL_DISTANCE)
 
     @cached_property
