@@ -181,9 +181,15 @@ def test_no_verdict_is_inherited_erased_or_given_unseen(review, page, tmp_path):
     assert "1 judged" in again.inner_text("#progress")
     again.click("#back")
     assert again.get_attribute("#miss", "aria-pressed") == "true"
+    page.bring_to_front()
     page.reload()
-    page.keyboard.press("ArrowLeft")
-    page.keyboard.press("ArrowLeft")
+    assert (page.input_value("#rater"), "2 judged" in page.inner_text("#progress")) == (
+        "first",
+        True,
+    )
+    for number in (2, 1):
+        page.keyboard.press("ArrowLeft")
+        page.get_by_text(f"Picture {number} of").wait_for()
     assert page.get_attribute("#hit", "aria-pressed") == "true"
 
 
