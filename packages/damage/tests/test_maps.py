@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from heritage_core import Reason, SettingsError, Status, load_photo
 from heritage_core.files import read_table
 from heritage_damage import DamageModel, export_damage
 from heritage_damage.cli import main
+from heritage_damage.dense.mapper import DenseMapper, MapperSettings
 from heritage_damage.dense.windows import area_window, cut, resize_to_windows
 from heritage_encoders.graphs import open_session
 
@@ -76,6 +78,22 @@ def test_a_map_of_another_material_says_so(model, scene):
     strange = loaded.map(stripes)
     assert (strange.is_unfamiliar, strange.assessed) == (True, 0)
     assert not loaded.map(scene[64:]).is_unfamiliar
+
+
+@pytest.mark.parametrize(
+    ("across", "tokens", "classifier", "is_refused"),
+    [(4, 0.7, 1.0, False), (4, 0.9, 1.0, True), (4, 0.7, 1.15, True), (2, 0.7, 1.0, True)],
+)
+def test_a_large_photo_of_known_surfaces_is_not_refused_for_mixing_them(
+    across, tokens, classifier, is_refused
+):
+    judge = SimpleNamespace(relative_distances=lambda crops: np.full(len(crops), classifier))
+    reader = SimpleNamespace(side=16, per_window=2)
+    mapper = DenseMapper(judge, reader, None, {}, None, MapperSettings(False, 16, 1, [1]))
+    pixels = np.zeros((across * mapper.reader.side,) * 2 + (3,), np.uint8)
+    distances = np.full((across * mapper.reader.per_window,) * 2, tokens)
+    flagged = mapper._find_unfamiliar(pixels, distances, np.zeros_like(distances, bool))
+    assert flagged.mean() == is_refused
 
 
 @given(st.integers(1, 900), st.integers(1, 900), st.integers(20, 4000))

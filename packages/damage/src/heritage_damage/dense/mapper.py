@@ -28,7 +28,7 @@ from heritage_damage.dense.windows import (
 from heritage_damage.maps.cells import NOT_ASSESSED, Cells, share_intervals
 
 # Distances are relative to their out-of-distribution (OOD) threshold, which is 1.
-_SUSPECT_DISTANCE, _MATERIAL_DISTANCE, _FOREIGN_DISTANCE = 0.8, 0.92, 1.2
+_SUSPECT_DISTANCE, _MATERIAL_DISTANCE, _MIXED_DISTANCE, _FOREIGN_DISTANCE = 0.8, 0.92, 1.1, 1.2
 _PROBES, _CLOSE_UP_WINDOWS, _MAX_SKY_SHARE = 5, 6, 0.1
 # A window at this many times the usual distance of a photo's windows shows a second material.
 _SECOND_MATERIAL = 2
@@ -132,10 +132,10 @@ class DenseMapper:
         n, windows = self.reader.per_window, cut(pixels, self.reader.side)
         measured = np.full(len(windows), np.nan)
         # One quarter is too often wrong about its window, so an outliner's tokens must agree.
-        is_doubted = not self.settings.outlines or np.median(distances) > _SUSPECT_DISTANCE
-        if is_doubted and not is_sky.all():
+        is_doubted = not is_sky.all() and bool(np.median(distances[~is_sky]) > _SUSPECT_DISTANCE)
+        if is_doubted or not (self.settings.outlines or is_sky.all()):
             probes, probed = self._probe(windows, is_sky)
-            if self._is_other_material(pixels, probed, is_sky):
+            if self._is_other_material(pixels, probed, is_sky, is_doubted):
                 return np.ones_like(is_sky)
             measured[probes] = probed
         if self.settings.outlines:
@@ -165,12 +165,17 @@ class DenseMapper:
         return probes, self.classifier.relative_distances(list(windows[probes, :side, :side]))
 
     def _is_other_material(
-        self, pixels: Pixels, probed: NDArray[np.floating], is_sky: NDArray[np.bool_]
+        self,
+        pixels: Pixels,
+        probed: NDArray[np.floating],
+        is_sky: NDArray[np.bool_],
+        is_doubted: bool,
     ) -> bool:
         """Whether most of the `probed` distances say that a photo is unlike the training pictures.
 
         A photo of few windows is also judged as one close-up, which shows more of its material,
-        unless it is of two materials.
+        unless it is of two materials. In a larger photo, a window often spans several surfaces, as
+        no training picture does, so the limit is wider unless the photo `is_doubted` by its tokens.
         """
         if self.settings.outlines:
             return bool(np.median(probed) > 1)
@@ -178,7 +183,8 @@ class DenseMapper:
         is_mixed = probed.max() > max(_FOREIGN_DISTANCE, _SECOND_MATERIAL * distance)
         if not is_mixed and 1 < len(self._fullest_windows(is_sky)) == count <= _CLOSE_UP_WINDOWS:
             distance = max(distance, self.classifier.relative_distances([pixels])[0])
-        return bool(distance > _MATERIAL_DISTANCE)
+        is_strict = is_doubted or count <= _CLOSE_UP_WINDOWS
+        return bool(distance > (_MATERIAL_DISTANCE if is_strict else _MIXED_DISTANCE))
 
     @cached_property
     def _head(self) -> AreaHead | OutlineHead:
