@@ -16,8 +16,8 @@ from heritage_survey.store.results import Profile
 from heritage_survey.store.store import SurveyStore
 
 _STAGES = {
-    "proposals": "its regions came from another proposer, preset, tile size or precision",
-    "labels": "its labels came from another motif model, taxonomy, preset or precision",
+    "proposals": "its regions came from another proposer, preset, tile size, precision or release",
+    "labels": "its labels came from another motif model, taxonomy, preset, precision or release",
     "vectors": "its embeddings came from another encoder or precision",
     "finders": "it had a damage, style or other model that is now left out or differs",
 }
