@@ -1,5 +1,6 @@
 """Recognising the ornament in a folder of photos."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -11,6 +12,8 @@ from heritage_core.files import check_output_file
 from heritage_core.photos import PathLike
 from heritage_motif.adviser.model import Adviser
 from heritage_motif.recognizer import MotifRecognizer
+
+logger = logging.getLogger(__name__)
 
 
 def recognize_folder(
@@ -40,6 +43,12 @@ def recognize_folder(
     check_output_file(output, photos, regions or photos)
     recognizer = recognizer or MotifRecognizer()
     proposer = StoredRegions(regions, photos) if regions else recognizer.proposer
+    if proposer is None and recognizer.needs_proposer:
+        logger.warning(
+            "note: this model %s without proposals; make them with 'heritage-candidates propose', "
+            "and give them with --regions",
+            "finds less" if recognizer.dense else "labels each photo only as a whole",
+        )
     taxonomy_of = by_building(recognizer, name_photos(photos))
 
     def find(photo: Photo) -> Findings:
