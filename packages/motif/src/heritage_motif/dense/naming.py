@@ -164,7 +164,7 @@ def _classify_best(
     is_likely = scores[chosen] >= least_score
     if torch.compiler.is_exporting():
         # A graph cannot skip a network, so the best box is cropped even if it will not count.
-        chosen = chosen[is_likely | (torch.arange(chosen.shape[0]) == 0)]
+        chosen = chosen[is_likely | (scores[chosen] == scores.max())]
     elif not len(chosen := chosen[is_likely]):
         return torch.tensor([[False]]), torch.zeros(1, 1)
     overlaps, nearest = box_iou(boxes, boxes[chosen]).max(1)
