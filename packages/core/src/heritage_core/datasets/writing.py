@@ -1,6 +1,7 @@
 """Writing a dataset as a new folder. Pictures are saved upright in sRGB, with no metadata."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from heritage_core.photos.photo import Pixels, resize_long_side
 
 _LOSSY = (".jpg", ".jpeg", ".heic", ".heif")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
 
 
 def write_coco(dataset: Dataset, folder: PathLike) -> None:
@@ -62,6 +65,12 @@ def write_yolo(
     """
     ids = {label: number for number, label in enumerate(dataset.classes)}
     config: dict[str, object] = {"description": about} if about else {}
+    if crowds := sorted({a.label for sample in dataset for a in sample.annotations if a.crowd}):
+        logger.warning(
+            "note: YOLO has no crowd boxes, so those of %s are left out, and a detector learns "
+            "them as background; box the things in them one by one",
+            ", ".join(crowds),
+        )
 
     def write_photos(draft: Path) -> Iterator[tuple[str, list[Mapping[str, str]]]]:
         for sample, stem in _stems(dataset):
