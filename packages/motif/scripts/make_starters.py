@@ -30,8 +30,6 @@ from heritage_motif.training.dense_training import DenseTrainer
 FACADE_LABELS = {"deco": "facade_ornament", "pillar": "column"}
 # One façade in so many gets a close-up, and teaches the proposal network. The rest are extra.
 FACADE_STEP = 8
-# Added to a starter's calibrated logits, as chosen on the validation photos.
-SHIFTS = {"east-asian": 0.0, "european": 0.0}
 CREDIT = "The {} starter of heritage-motif, CC BY-SA 4.0. Its README credits the photos."
 CACHE_LIMIT = 20 * 1024**3
 
@@ -120,7 +118,6 @@ def train(
     dense, record, _ = trainer.train(samples, {}, extra)
     print(f"{name}: F1 {record.f1:.3f} on held-out sites, from {dense.decoder.gate.floor}")
     weights = replace(dense.detectors[0].weights, credit=CREDIT.format(name))
-    weights.head.scaling[1] += SHIFTS[name]
     starters.write_starter(name, *weights.to_record())
 
 
@@ -171,24 +168,26 @@ def main() -> None:
     loader = EncoderLoader(cache=ArrayCache("features", work, CACHE_LIMIT))
     features = FeatureExtractor.load(loader)
     photos, european = east_asian_photos(data), facades(data)
-    proposed = european[::FACADE_STEP]
+    main_facades = european[::FACADE_STEP]
     extra = list(synthetic_pictures(data, photos, arguments.fonts, work / "east-asian"))
     if starters.PROJECTION in arguments.only:
-        projection = shared_networks.fit_projection([*photos[::2], *proposed], features)
+        projection = shared_networks.fit_projection([*photos[::2], *main_facades], features)
         starters.write_starter(starters.PROJECTION, {}, arrays_of(projection))
     if starters.PROPOSALS in arguments.only:
         sam = SamProposer(cache=ArrayCache("sam", work, CACHE_LIMIT))
-        network = shared_networks.fit_proposal_network([photos, proposed], features, sam, work)
+        network = shared_networks.fit_proposal_network([photos, main_facades], features, sam, work)
         starters.write_starter(starters.PROPOSALS, {}, arrays_of(network))
     if "east-asian" in arguments.only:
         train("east-asian", photos, extra, features, work)
         write_credits(data)
     if "european" in arguments.only:
-        train("european", proposed, [x for x in european if x not in proposed], features, work)
+        train(
+            "european", main_facades, [x for x in european if x not in main_facades], features, work
+        )
     if starters.STUDENT in arguments.only:
         pictures = {
             "chinese": training_pictures(photos, extra, {}),
-            "european": training_pictures(proposed, european[1::4], {}),
+            "european": training_pictures(main_facades, european[1::4], {}),
         }
         student = shared_networks.fit_student(pictures, loader, work)
         starters.write_starter(starters.STUDENT, {}, arrays_of(student))

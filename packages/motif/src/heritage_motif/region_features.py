@@ -1,7 +1,7 @@
 """What a model computes for each region, from which findings, teaching and searching all work."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -46,6 +46,10 @@ class RegionFeatures:
         """Stack the rows of one or more `parts`."""
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(array_namespace(*arrays).concat(arrays) for arrays in columns))
+
+    def without_search(self) -> Self:
+        """Return a copy without the search embeddings, which learning does not read."""
+        return replace(self, search=self.search[:, :0].copy())
 
     def to_matrix(self) -> Vectors:
         """Join the arrays into the one matrix that a survey stores."""

@@ -20,7 +20,7 @@ SIZE_LIMITS = (0.05, 0.1, 0.22)
 
 _MAX_UNLABELLED, _NEAR_COPY = 100, 0.85
 # For the locator's boxes that are also kept unmoved: their number, least score and assumed IoU.
-_MAX_UNMOVED, _LEAST_UNMOVED, _UNMOVED_FIT = 30, 0.4, 0.5
+_MAX_UNMOVED, _LEAST_UNMOVED, _UNMOVED_IOU = 30, 0.4, 0.5
 # A box has no mask, so it is given the share that masks usually fill.
 _USUAL_FILL = 0.6
 # Without a proposal network: the least score, and the number, of the locator's boxes that are used.
@@ -55,23 +55,23 @@ class ProposalNetwork(nn.Module):
         if located:
             boxes, scores = torch.cat([located.boxes, boxes]), torch.cat([located.scores, scores])
         # The frame goes last, so that there is a box even in a blank photo.
-        boxes, fits = self.regressor.regress(torch.cat([boxes, FRAME]), grid, picture)
-        scores = torch.cat([scores, torch.zeros(1)]) * fits
+        boxes, ious = self.regressor.regress(torch.cat([boxes, FRAME]), grid, picture)
+        scores = torch.cat([scores, torch.zeros(1)]) * ious
         if located:
             rows = torch.arange(located.boxes.shape[0])
             # The surest stay as they were too, since a label's boxes need not end at an edge.
             sure = (located.scores[:_MAX_UNMOVED] >= _LEAST_UNMOVED).nonzero()[:, 0]
-            unmoved, doubted = located.boxes[sure], _UNMOVED_FIT * located.scores[sure]
+            unmoved, unmoved_scores = located.boxes[sure], _UNMOVED_IOU * located.scores[sure]
             located = Located(
                 located.heat,
                 torch.cat([boxes[rows], unmoved]),
                 torch.cat([located.labels, located.labels[sure]]),
-                torch.cat([scores[rows], doubted]),
+                torch.cat([scores[rows], unmoved_scores]),
             )
-            boxes, scores = torch.cat([boxes, unmoved]), torch.cat([scores, doubted])
-            fits = torch.cat([fits, torch.full_like(doubted, _UNMOVED_FIT)])
+            boxes, scores = torch.cat([boxes, unmoved]), torch.cat([scores, unmoved_scores])
+            ious = torch.cat([ious, torch.full_like(unmoved_scores, _UNMOVED_IOU)])
         kept = nms(boxes, scores, _NEAR_COPY)
-        return Proposals(boxes[kept], fits[kept], torch.full_like(fits[kept], _USUAL_FILL)), located
+        return Proposals(boxes[kept], ious[kept], torch.full_like(ious[kept], _USUAL_FILL)), located
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Candidates:
         """Run a model's labelled `locator` and its proposal `network`, where it has them."""
         grid, known = maps.grid.float(), torch.cat([FRAME, maps.proposals.boxes])
         located = locator.locate(grid) if locator else None
-        boxes, scores, most = FRAME[:0], torch.zeros(0), None
+        boxes, scores, limit = FRAME[:0], torch.zeros(0), None
         if network:
             proposals, located = network.propose(grid, maps.picture, located)
             maps = replace(maps, proposals=proposals)
@@ -108,8 +108,8 @@ class Candidates:
             sides = located.boxes[:, 2:] - located.boxes[:, :2]
             boxes = located.boxes[(located.scores >= _LEAST_SCORE) & (sides > 1e-3).all(1)]
             boxes = boxes[nms(boxes, -torch.arange(boxes.shape[0]).float(), _NEAR_COPY)]
-            scores, most = torch.zeros_like(boxes[:, 0]), _MAX_LOCATED
-        new = (box_iou(boxes, known) <= _NEAR_COPY).all(1).nonzero()[:most, 0]
+            scores, limit = torch.zeros_like(boxes[:, 0]), _MAX_LOCATED
+        new = (box_iou(boxes, known) <= _NEAR_COPY).all(1).nonzero()[:limit, 0]
         return cls(maps, located, boxes[new], scores[new])
 
     def in_pixels(self, size: Tensor) -> tuple[Tensor, Tensor]:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 # The budget of motifs that are cropped to be named, for each tile that SigLIP sees.
 _CROPS_PER_TILE = 4 / 3
+# The greatest ratio of width to height at which a box can be one piece of a row.
 _WIDEST_PIECE = 1.6
 
 
@@ -216,11 +217,11 @@ class DenseMotifs:
         decode = partial(untaught.decode, settings=settings, model="")
 
         def examine_view(model: Self, view: Photo, proposed: Sequence[Region]) -> Examined:
-            located, describe = model.describer_for(view, proposed, detector.name)
+            candidates, describe = model.describer_for(view, proposed, detector.name)
             regions = list(proposed)
             if (settings.whole_frame or not regions) and all(r.box != view.frame for r in regions):
                 regions.append(Region(view.frame))
-            regions += located if settings.locate else []
+            regions += candidates if settings.locate else []
             features = describe(regions)
             found = decode(regions, features) if settings.merge else []
             # A wide box is a row already, and the one beside it is usually another eave's.
@@ -286,6 +287,7 @@ class DenseMotifs:
             labels, texts = msgspec.convert(entries, list[Label]), arrays[f"{name}.text"]
             return ZeroShotClassifier(labels, features.siglip, text_vectors=texts)
 
+        network = under("network", arrays)
         detectors = tuple(
             Detector(
                 entry["name"],
@@ -302,7 +304,7 @@ class DenseMotifs:
             Decoder.from_record(about["decoder"], under("decoder", arrays)),
             tuple(Term(**entry) for entry in about["families"]),
             about["scenes"] and zero_shot(about["scenes"], "scenes"),
-            ProposalNetwork.from_arrays(x) if (x := under("network", arrays)) else None,
+            ProposalNetwork.from_arrays(network) if network else None,
             about.get("needs_proposer", True),
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class Example:
         possible: In a complete photo, the only labels that it might have.
         is_exclusive: Its label tells against the other labels of its kind.
     """
+
+    POSITIVE_IOU: ClassVar[float] = 0.55
+    """At this IoU with a true box, a region would count as finding it."""
 
     features: RegionFeatures
     label: str | None = None

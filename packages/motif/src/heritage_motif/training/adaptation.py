@@ -15,7 +15,6 @@ from heritage_motif.decoding import Decoder
 from heritage_motif.dense.detector import DetectorWeights
 from heritage_motif.dense.features import FeatureExtractor
 from heritage_motif.dense.motifs import DenseMotifs, decoder_for
-from heritage_motif.region_features import RegionFeatures
 from heritage_motif.teaching.fitting import Example, fit_correction
 from heritage_motif.training.dense_calibration import HeldOut, certify_decoder
 from heritage_motif.training.naming import fit_naming
@@ -24,8 +23,6 @@ from heritage_motif.vocabulary import TAXONOMIES
 _FOLDS = 3
 # About the most regions to learn from. A label with fewer boxes than `_RARE` keeps them all.
 _MAX_EXAMPLES, _RARE = 40_000, 30
-# At this IoU with a true box, a region would count as finding it.
-_FITS = 0.55
 
 
 def shipped_base(labels: Sequence[Label], given: Taxonomy | None) -> Taxonomy | None:
@@ -101,7 +98,7 @@ def adapt_to_boxes(
     for sample in progress(samples, show=show_progress):
         photo, proposed = sample.load(), proposals.get(sample.name, ())
         regions, features = starter.examine(photo, proposed)
-        photos.append(HeldOut(sample, regions, _without_search(features)))
+        photos.append(HeldOut(sample, regions, features.without_search()))
         found = _examples(starter, photo, proposed, photos[-1])
         # Positives and negatives are thinned alike, or the scores would shift.
         share = _MAX_EXAMPLES / len(samples) / len(found)
@@ -162,22 +159,17 @@ def _examples(
     """
     sample, boxes = seen.sample, np.array([region.box for region in seen.regions])
     true = [(annotation.label, annotation.box) for annotation in sample.annotations]
-    fits = box_iou([box for _, box in true], boxes) >= _FITS
+    fits = box_iou([box for _, box in true], boxes) >= Example.POSITIVE_IOU
     positives = [(seen.features[[row]], true[number][0]) for number, row in np.argwhere(fits)]
     if missed := [truth for truth, row in zip(true, fits, strict=True) if not row.any()]:
         describe = starter.describer_for(photo, proposed)[1]
-        drawn = _without_search(describe([Region(box) for _, box in missed]))
+        drawn = describe([Region(box) for _, box in missed]).without_search()
         positives += [(drawn[[row]], label) for row, (label, _) in enumerate(missed)]
     # One region can have two labels, so a true box says nothing against the other ones.
     return [
         *(Example(row, label, group=sample.group, is_exclusive=False) for row, label in positives),
         *Example.of_complete_photo(boxes, seen.features, true, sample.group, sample.possible),
     ]
-
-
-def _without_search(features: RegionFeatures) -> RegionFeatures:
-    """Drop the search embeddings, which learning does not read, to save memory."""
-    return replace(features, search=features.search[:, :0].copy())
 
 
 def _with_unboxed(sample: Sample, decoder: Decoder, boxed: frozenset[str]) -> Sample:

@@ -133,7 +133,13 @@ class DenseTrainer:
                 vectors, motifs = zip(*named, strict=True)
                 naming = fit_naming(self.detector.words, np.stack(vectors), motifs)
             weights = DetectorWeights(
-                trained, _runs(samples), True, locator, head, "", naming, refines=True
+                trained,
+                _runs(samples),
+                reads_scores=True,
+                locator=locator,
+                head=head,
+                naming=naming,
+                refines=True,
             )
             detectors = (replace(self.detector, weights=weights),)
             return replace(
@@ -153,8 +159,7 @@ class DenseTrainer:
                 dense = model(np.flatnonzero(folds != fold).tolist() or [*examples], locator)
                 for sample in progress(scored, show=self.show_progress):
                     regions, features = dense.examine(sample.load(), proposals.get(sample.name, ()))
-                    slim = replace(features, search=features.search[:, :0].copy())
-                    held_out.append(HeldOut(sample, regions, slim))
+                    held_out.append(HeldOut(sample, regions, features.without_search()))
 
         dense = model([*examples], self._locator("all", views, outputs, 1))
         scaling, weights = fit_platt_scaling(dense.decoder, held_out), dense.detectors[0].weights

@@ -15,8 +15,8 @@ from heritage_survey.store.events import Decision
 from heritage_survey.teaching.context import TeachingContext
 
 MAX_PSEUDO_LABELS = 3000
-# At these IoUs a region is the thing itself, or would count as finding it.
-_SAME_REGION, _FITS = 0.7, 0.55
+# At this IoU a region is the thing itself.
+_SAME_REGION = 0.7
 _PHOTOS, _COMPLETE_PHOTOS = 200, 60
 
 
@@ -38,7 +38,8 @@ class ExampleReader:
             for verdict in on_photo:
                 label = None if verdict.status == Decision.DISMISSED else verdict.label
                 overlaps = box_iou([verdict.box], boxes)[0]
-                for row in np.flatnonzero(overlaps >= (_FITS if label else _SAME_REGION)):
+                least_iou = Example.POSITIVE_IOU if label else _SAME_REGION
+                for row in np.flatnonzero(overlaps >= least_iou):
                     is_itself = row == overlaps.argmax() and overlaps[row] >= _SAME_REGION
                     is_random = is_itself and verdict.is_random
                     yield Example(
